@@ -1,0 +1,1 @@
+"""Photos in, cached views out. Knows no labels."""

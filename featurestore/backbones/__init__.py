@@ -1,0 +1,1 @@
+"""The networks behind the deep views: which there are, their weights, and running them fast."""

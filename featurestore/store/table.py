@@ -1,0 +1,136 @@
+"""A folder of shards, read as one table from id to row.
+
+There is no lock and no index. Shards only appear whole, and a merge writes its result before it removes its
+sources, so a reader that finds a shard gone just looks again.
+"""
+
+import logging
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from photoviews.featurestore.files import sync_folder
+from photoviews.featurestore.errors import PhotoviewsError
+from photoviews.featurestore.store import shard
+from photoviews.featurestore.store.ids import first_rows, locate
+
+log = logging.getLogger(__name__)
+
+DAMAGED_SUFFIX = ".damaged"
+MERGE_COUNT = 8  # shards of one size class that set off a merge
+MERGE_BYTES = 128 * 1024**2  # the largest merged shard, and so the memory that a merge takes
+
+
+class ShardTable:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.damaged: dict[Path, str] = {}
+        self._ids: dict[Path, np.ndarray] = {}  # safe to keep, since shards never change
+
+    def shards(self) -> list[Path]:
+        return [path for path in sorted(self.folder.glob(shard.SHARD_PATTERN)) if path not in self.damaged]
+
+    def ids(self) -> np.ndarray:  # (rows, 2)
+        """The ids of all shards, end to end."""
+        while True:
+            listed = self.shards()
+            for path in listed:
+                if path not in self._ids:
+                    with self._tolerating_loss(path):
+                        self._ids[path] = shard.read_ids(path)
+            self._ids = {path: self._ids[path] for path in listed if path in self._ids}
+            if len(self._ids) == len(listed):
+                return np.concatenate([np.empty((0, 2), "<u8"), *self._ids.values()])
+
+    def missing(self, ids: np.ndarray) -> np.ndarray:  # (n,) bool
+        return locate(ids, self.ids()) < 0
+
+    def read(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Values (n, width) in the order asked for, and which of them (n,) were found."""
+        values, found = None, np.zeros(len(ids), bool)
+        for places, block in self.pieces(ids):
+            if values is None:
+                values = np.zeros((len(ids), block.shape[1]), block.dtype)
+            if block.shape[1] != values.shape[1]:
+                raise PhotoviewsError(f"The rows in {self.folder} differ in length. Raise that view's version.")
+            values[places], found[places] = block, True
+        return np.zeros((len(ids), 0), np.float32) if values is None else values, found
+
+    def pieces(self, ids: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yields places in `ids` and their values, in storage order, holding one block at a time."""
+        pending = np.ones(len(ids), bool)
+        while True:
+            places = np.flatnonzero(pending)
+            rows = locate(ids.take(places, axis=0), self.ids())
+            order = np.argsort(rows)[np.count_nonzero(rows < 0) :]
+            if not len(order):
+                return
+            places, rows, start = places[order], rows[order], 0
+            for path, held in list(self._ids.items()):
+                first, last = np.searchsorted(rows, [start, start + len(held)])
+                if first < last:
+                    with self._tolerating_loss(path):
+                        for piece, block in shard.read_blocks(path, rows[first:last] - start):
+                            pending[places[first:last][piece]] = False
+                            yield places[first:last][piece], block
+                start += len(held)
+
+    def write(self, ids: np.ndarray, values: np.ndarray, provenance: str = "cpu") -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        shard.write_shard(self.folder, ids, values, [provenance])
+
+    def verify(self) -> dict[Path, str]:
+        """Reads every byte, and gives the cause for each damaged shard."""
+        for path in self.shards():
+            with self._tolerating_loss(path):
+                shard.read_shard(path)
+        return self.damaged
+
+    def compact(self) -> None:
+        """Merges shards of like size, so files stay few and each row is rewritten only a few times."""
+        while batch := self._next_merge():
+            parts = {}
+            for path in batch:
+                with self._tolerating_loss(path):
+                    parts[path] = shard.read_shard(path)
+            if len(parts) < 2 or len({values.shape[1] for _, values, _ in parts.values()}) > 1:
+                return
+            ids, values = (np.concatenate([part[column] for part in parts.values()]) for column in (0, 1))
+            provenance, sources = sorted({text for part in parts.values() for text in part[2]}), list(parts)
+            parts.clear()
+            if len(distinct := first_rows(ids)) < len(ids):
+                ids, values = ids[distinct], values[distinct]
+            shard.write_shard(self.folder, ids, values, provenance)
+            sync_folder(self.folder)
+            for path in sources:
+                path.unlink(missing_ok=True)
+
+    def _next_merge(self) -> list[Path]:
+        by_size: dict[int, dict[Path, int]] = defaultdict(dict)
+        for path in self.shards():
+            with suppress(FileNotFoundError):
+                if (size := path.stat().st_size) <= MERGE_BYTES / 2:
+                    by_size[int(math.log(max(size, 2**18), MERGE_COUNT))][path] = size
+        for _, sizes in sorted(by_size.items()):
+            if len(sizes) >= MERGE_COUNT:
+                totals = np.cumsum(list(sizes.values()))
+                return list(sizes)[: np.count_nonzero(totals <= MERGE_BYTES)]
+        return []
+
+    @contextmanager
+    def _tolerating_loss(self, path: Path) -> Iterator[None]:
+        """A shard that was merged away or is damaged leaves its rows missing, and nothing worse."""
+        try:
+            yield
+        except FileNotFoundError:
+            if path.is_symlink():  # a dead link would be listed again for ever
+                self.damaged[path] = "it is a link to nothing"
+        except shard.DamagedShardError as error:
+            log.warning("The shard %s is damaged: %s. Its rows will be computed again.", path, error)
+            self.damaged[path] = str(error)
+            with suppress(OSError):  # a read-only store keeps it, and we just look past it
+                path.rename(path.with_suffix(DAMAGED_SUFFIX))

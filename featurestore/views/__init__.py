@@ -1,0 +1,1 @@
+"""Views: functions from a photo to a row of numbers."""

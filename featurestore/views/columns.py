@@ -1,0 +1,21 @@
+"""What each number of the readable views means. Apart from the views' code, which needs OpenCV."""
+
+FOCUS_SCALES = ("fine", "middle", "coarse")
+FOCUS_COLUMNS = (
+    *("sharpness", "sharpness_range", "sharpness_centre", "sharpness_ring", "sharpness_border", "depth_of_field"),
+    *("noise", "weakest_direction", "directionality"),
+    *(
+        f"{scale}_{measure}"
+        for scale in FOCUS_SCALES
+        for measure in ("detail", "floor", "spread", "peak", "centre", "ring", "border")
+    ),
+    *(f"detail_{row}{column}" for row in range(4) for column in range(4)),
+    *("exposure", "log_exposure", "contrast", "shadows", "median", "highlights"),
+    *("clipped_black", "clipped_white", "clipped_channel", "saturation", "level", "askew"),
+)
+
+# Time is split in three because a float32 holds only seven digits. Zero stands for a tag that is absent.
+CAPTURE_COLUMNS = ("day", "second", "fraction", "camera", "shutter", "aperture", "iso", "bias", "bracketed", "aspect")
+
+SIGNATURE_SIDE = 8
+LAYOUT_SIDE = 32
