@@ -1,0 +1,41 @@
+"""The multi-view graph of SPS-MVG (Huang et al., "Series Photo Selection via Multi-view Graph Learning"), eq. 1-3."""
+
+import torch
+from torch import Tensor, nn
+
+
+def affinity(nodes: Tensor, threshold: float | Tensor, centre: int | None = None) -> Tensor:
+    """Eq. 1. (photos, views, channels) -> (photos, views, views), symmetric.
+
+    Edges whose cosine is under `threshold` are cut. With a `centre`, only that view's edges are kept.
+    """
+    unit = nn.functional.normalize(nodes, dim=-1)
+    cosine = unit @ unit.mT
+    kept = cosine >= threshold
+    if centre is not None:
+        is_centre = torch.arange(nodes.shape[1], device=nodes.device) == centre
+        kept = kept & (is_centre[:, None] | is_centre)
+    weights = cosine.exp() * (kept | torch.eye(nodes.shape[1], dtype=torch.bool, device=nodes.device))
+    rows = weights / weights.sum(-1, keepdim=True)
+    return (rows + rows.mT) / 2
+
+
+def normalise(adjacency: Tensor) -> Tensor:  # (photos, views, views)
+    """D^-1/2 (A + I) D^-1/2."""
+    looped = adjacency + torch.eye(adjacency.shape[-1], device=adjacency.device)
+    root = looped.sum(-1).rsqrt()
+    return root[..., :, None] * looped * root[..., None, :]
+
+
+class GraphConvolution(nn.Module):
+    """Eq. 2 and 3: two layers over one adjacency."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.first = nn.Linear(channels, channels, bias=False)
+        self.second = nn.Linear(channels, channels, bias=False)
+
+    def forward(self, nodes: Tensor, adjacency: Tensor) -> Tensor:  # (photos, views, channels) in and out
+        mixing = normalise(adjacency)
+        hidden = self.first(mixing @ nodes).relu()
+        return self.second(mixing @ hidden).relu()
