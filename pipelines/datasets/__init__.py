@@ -1,0 +1,1 @@
+"""Datasets as users have them: folders, tables and Photo Triage. And how they are split."""

@@ -1,0 +1,158 @@
+"""The pipelines' way into the store: get the views of some photos, computing whatever is missing or damaged."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from photoviews.featurestore.errors import PhotoviewsError, some_of
+from photoviews.featurestore.extraction.extract import Extraction, extract_views
+from photoviews.featurestore.extraction.scheduling import Compute
+from photoviews.featurestore.store.store import Store, read_json
+from photoviews.featurestore.views.base import View
+from photoviews.featurestore.views.catalog import FILE_OPTIONS, make_view, parse_view, user_view
+from photoviews.pipelines.outputs import RUN_FILE
+from photoviews.pipelines.progress import progress
+
+log = logging.getLogger(__name__)
+
+Views = str | Iterable[str | Path | View]
+HERE = Compute()
+
+_READ_ATTEMPTS = 3
+
+
+def resolve_views(views: Views) -> list[View]:
+    """Views from names, `View`s, or the folders of fine-tuned runs, which stand for their backbones."""
+    found: dict[str, View] = {}
+    for item in views.split(",") if isinstance(views, str) else views:
+        if isinstance(item, View):
+            view = item
+        elif not str(item).strip():
+            continue
+        elif is_run_name(str(item)):
+            deep = [view for view in views_of_run(Path(str(item).strip())) if view.backbone]
+            if not deep:
+                raise PhotoviewsError(f"The run {item} has no deep view. Name its views instead.")
+            view = deep[0]
+        else:
+            view = parse_view(str(item))
+        found.setdefault(view.fingerprint, view)
+    if not found:
+        raise PhotoviewsError("No views were named. Give some, as in --views clip,focus.")
+    return list(found.values())
+
+
+def is_run_name(name: str) -> bool:
+    """A view's own name wins over a run folder that happens to be called `clip`; `./clip` means the folder."""
+    if not os.path.isfile(os.path.join(name.strip(), RUN_FILE)):
+        return False
+    try:
+        parse_view(name)
+    except PhotoviewsError:
+        return True
+    return False
+
+
+def views_of_run(folder: Path) -> list[View]:
+    views = []
+    for saved in read_json(folder / RUN_FILE)["views"]:
+        name, spec = saved["name"], saved["spec"]
+        if spec["kind"].startswith("user."):  # cached rows serve even where the function is not defined
+            view = user_view(name) or View(name, spec["kind"], None, spec["version"], spec["params"])
+        else:
+            options = saved["options"]
+            files = {key: folder / Path(options[key]).name for key in options.keys() & FILE_OPTIONS}
+            if any(path.suffix != ".safetensors" for path in files.values()):
+                raise PhotoviewsError(f"The run {folder} names a file that is not safetensors, so it is not opened.")
+            view = make_view(name.partition(":")[0], options | {key: str(path) for key, path in files.items()})
+        if view.fingerprint != saved["fingerprint"]:
+            raise PhotoviewsError(f"The view {name} is not the one that {folder} was trained on. Train the run again.")
+        views.append(view)
+    return views
+
+
+def fill_store(
+    root: Path, paths: Sequence[str], views: Sequence[View], compute: Compute, previews: Path | None = None
+) -> Extraction:
+    """Extracts what is missing, and names each photo that cannot be read."""
+    absolute = absolute_paths(root, paths)
+    if previews:
+        previews.mkdir(exist_ok=True)
+    with progress() as update:
+        result = extract_views(absolute, views, compute, update, previews)
+    for row, cause in sorted(result.failures.items()):
+        log.warning("Cannot use %s: %s.", paths[row], cause)
+    return result
+
+
+def absolute_paths(root: Path, paths: Iterable[str]) -> list[str]:
+    folder = os.fspath(root)
+    return [os.path.join(folder, path) for path in paths]
+
+
+@dataclass(frozen=True)
+class Features:
+    """Photos whose ids are known. The files are needed only for rows that the store lacks."""
+
+    root: Path
+    paths: np.ndarray  # (photos,) of str
+    ids: np.ndarray  # (photos, 2)
+    compute: Compute
+
+    @classmethod
+    def extract(
+        cls, root: Path, paths: Sequence[str], views: Sequence[View], compute: Compute, previews: Path | None = None
+    ) -> tuple[Self, np.ndarray]:
+        """The features of the usable photos, and which of `paths` (photos,) those are."""
+        result = fill_store(root, paths, views, compute, previews)
+        if not result.usable.any():
+            raise PhotoviewsError(f"No photo in {root} could be used, for the causes above.")
+        return cls(root, np.array(paths, object), result.ids, compute).take(result.usable), result.usable
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, paths=self.paths[rows], ids=self.ids[rows])
+
+    def ensure(self, views: Sequence[View]) -> None:
+        """Computes all that is missing from one decode."""
+        store = Store(self.compute.store)
+        self._recompute(np.any([store.table(view.fingerprint).missing(self.ids) for view in views], axis=0), views)
+
+    def read(self, view: View) -> np.ndarray:  # (photos, width)
+        values = None
+        for rows, block in self.pieces(view):
+            if values is None:
+                values = np.empty((len(self.ids), block.shape[1]), block.dtype)
+            values[rows] = block
+        assert values is not None
+        return values
+
+    def pieces(self, view: View) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Rows and their values, a block at a time."""
+        table, pending = Store(self.compute.store).table(view.fingerprint), np.ones(len(self.ids), bool)
+        for _ in range(_READ_ATTEMPTS):
+            rows = np.flatnonzero(pending)
+            for places, block in table.pieces(self.ids.take(rows, axis=0)):
+                pending[rows[places]] = False
+                yield rows[places], block
+            if not pending.any():
+                return
+            self._recompute(pending, [view])
+        raise PhotoviewsError(
+            f"Rows of {view.name} in {table.folder} cannot be read back. Run `photoviews store verify`."
+        )
+
+    def _recompute(self, chosen: np.ndarray, views: Sequence[View]) -> None:
+        if not chosen.any():
+            return
+        result = fill_store(self.root, self.paths[chosen].tolist(), views, self.compute)
+        lost = ~result.usable | (result.ids != self.ids[chosen]).any(axis=1)
+        if lost.any():
+            raise PhotoviewsError(
+                f"These photos of {self.root} are gone or changed, and the store lacks their views: "
+                f"{some_of(self.paths[chosen][lost])}. Restore them, or name the store that has them."
+            )
