@@ -12,6 +12,10 @@ class UnreadablePhotoError(PhotoviewsError):
     """One photo cannot be used; the others go on."""
 
 
+class NoWeightsError(PhotoviewsError):
+    """A backbone's weights cannot be downloaded."""
+
+
 def unknown(what: str, name: str, choices: Iterable[str]) -> PhotoviewsError:
     """The error for a mistyped name, with the nearest right one."""
     names = list(choices)

@@ -11,11 +11,10 @@ import platformdirs
 
 log = logging.getLogger(__name__)
 
-RAW_SUFFIXES = frozenset(
-    ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef .raf .raw .rw2 .rwl "
-    ".sr2 .srf .srw".split()
-)
-PHOTO_SUFFIXES = RAW_SUFFIXES | set(".jpg .jpeg .jpe .jfif .png .tif .tiff .webp .heic .heif .hif .avif .mpo".split())
+_RAW = "3fr arw cr2 cr3 crw dcr dng erf iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw"
+_OTHER = "jpg jpeg jpe jfif png tif tiff webp heic heif hif avif mpo"
+RAW_SUFFIXES = frozenset(f".{name}" for name in _RAW.split())
+PHOTO_SUFFIXES = RAW_SUFFIXES | {f".{name}" for name in _OTHER.split()}
 OUTPUT_MARKER = ".photoviews"
 TEMPORARY_SUFFIX = ".partial"
 

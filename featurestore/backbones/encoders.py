@@ -36,7 +36,7 @@ def encoder_for(backbone: Backbone, device: str, threads: int) -> Encoder:
 
 @lru_cache(maxsize=8)
 def _build(backbone: Backbone, device: str, threads: int) -> Encoder:
-    if device == "cpu" and importlib.util.find_spec("openvino"):
+    if device == "cpu" and _has_openvino():
         from photoviews.featurestore.backbones.openvino_encoder import ConversionError, OpenVinoEncoder
 
         try:
@@ -46,6 +46,10 @@ def _build(backbone: Backbone, device: str, threads: int) -> Encoder:
     from photoviews.featurestore.backbones.torch_encoder import TorchEncoder
 
     return TorchEncoder(backbone, device)
+
+
+def _has_openvino() -> bool:
+    return importlib.util.find_spec("openvino") is not None
 
 
 @cache

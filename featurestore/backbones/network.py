@@ -48,9 +48,9 @@ class Network(nn.Module):
 
     def blocks(self) -> list[list[nn.Parameter]]:
         """The parameters by block, from input to output. What follows the last block belongs to it."""
-        if not hasattr(self.model, "group_matcher"):
+        if not (matcher := getattr(self.model, "group_matcher", None)):
             return [list(layer.parameters()) for layer in self.model.modules() if hasattr(layer, "weight")]
-        groups = timm.models.group_parameters(self.model, self.model.group_matcher(coarse=False), return_values=True)
+        groups = timm.models.group_parameters(self.model, matcher(coarse=False), return_values=True)
         blocks = [groups[number] for number in sorted(groups)]
         if len(blocks) > 1 and sum(parameter.dim() > 1 for parameter in blocks[-1]) < 2:
             blocks[-2:] = [blocks[-2] + blocks[-1]]

@@ -43,7 +43,8 @@ class OpenVinoEncoder:
         # Stacks of small convolutions are fastest while their activations fit the cache, and need their whole first
         # block exact. Big matrix products want more rows, and need only the first layer.
         big_layers = backbone.architecture.startswith(("vit", "vgg", "alexnet"))
-        self.batch, self._exact_layers = (8, _EXACT_LAYERS) if big_layers else (2, _EXACT_LAYERS[1:])
+        self.batch = 8 if big_layers else 2
+        self._exact_layers = _EXACT_LAYERS[0 if big_layers else 1 :]
         key = xxh3_64_hexdigest(
             json.dumps([backbone.params, ov.__version__, has_bfloat16, self.batch, self._exact_layers]).encode()
         )

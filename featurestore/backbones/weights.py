@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from photoviews.featurestore.errors import PhotoviewsError
+from photoviews.featurestore.errors import NoWeightsError, PhotoviewsError
 from photoviews.featurestore.files import cache_folder, write_whole
 from photoviews.featurestore.views.base import file_digest
 
@@ -21,7 +21,7 @@ def download(repository: str, filename: str, revision: str) -> Path:
     try:
         return Path(hf_hub_download(repository, filename, revision=revision))
     except Exception as error:  # the hub client passes on its HTTP library's errors
-        raise PhotoviewsError(
+        raise NoWeightsError(
             f"Cannot download {filename} of {repository} from huggingface.co ({type(error).__name__}). "
             "Connect once, or name a local copy, as in --views resnet50:weights=FILE."
         ) from error
@@ -35,7 +35,7 @@ def alexnet() -> Path:
         try:
             state = AlexNet_Weights.IMAGENET1K_V1.get_state_dict(check_hash=True, weights_only=True, progress=False)
         except (OSError, RuntimeError) as error:
-            raise PhotoviewsError(
+            raise NoWeightsError(
                 f"Cannot download torchvision's AlexNet weights ({error}). "
                 "Connect once, or name a local copy: --views alexnet:weights=FILE."
             ) from error

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from distributed import Client, KilledWorker, get_worker, wait
+from distributed import Client, Future, KilledWorker, get_worker, wait
 from distributed.client import FutureCancelledError
 from xxhash import xxh3_64_hexdigest
 
@@ -35,7 +35,7 @@ def run_on_cluster(
         raise PhotoviewsError(
             f"No Dask scheduler answers at {address}. Start one, or leave out --scheduler."
         ) from error
-    with client:
+    with client, client.as_current():
         try:
             _check_workers(client, shared)
             _drive(client, iter(tasks), on_result, shared)
@@ -62,7 +62,7 @@ def _drive(
     client: Client, tasks: Iterable[Callable[[], Result]], on_result: Callable[[Result], None], shared: list[str]
 ) -> None:
     """Keeps two tasks in flight for each thread, as workers come and go."""
-    running, idle_seconds = set(), 0
+    running, idle_seconds = set[Future](), 0
     while True:
         threads = sum(client.nthreads().values())
         idle_seconds = 0 if threads else idle_seconds + _POLL_SECONDS

@@ -46,7 +46,7 @@ def identify(
     store.create()
     size = min(_TASK_PHOTOS, -(-len(unknown) // compute.threads))
     chunks = ({row: paths[row] for row in unknown[start : start + size]} for start in range(0, len(unknown), size))
-    shared = [store.root / MARKER, *visible_sample(paths)]
+    shared = [str(store.root / MARKER), *visible_sample(paths)]
     run_tasks((partial(_hash_files, chunk, str(store.root)) for chunk in chunks), collect, compute, shared)
     with suppress(OSError):
         store.hashes.compact()
@@ -54,8 +54,8 @@ def identify(
 
 
 def visible_sample(paths: Sequence[str]) -> list[str]:
-    """A path that we can see, for checking that workers see the photos too."""
-    return next(([os.path.dirname(path)] for path in paths if os.path.exists(path)), [])
+    """A photo that we can see, for checking that workers see the photos too."""
+    return next(([path] for path in paths if os.path.exists(path)), [])
 
 
 def _file_key(path: str) -> bytes:

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from photoviews.featurestore.files import sync_folder
 from photoviews.featurestore.errors import PhotoviewsError
+from photoviews.featurestore.files import sync_folder
 from photoviews.featurestore.store import shard
 from photoviews.featurestore.store.ids import first_rows, locate
 

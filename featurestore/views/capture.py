@@ -25,6 +25,7 @@ def capture(photo: Photo) -> np.ndarray:  # (len(CAPTURE_COLUMNS),)
         "iso": _number(exif.get(Tag.ISOSpeedRatings)),
         "bias": _number(exif.get(Tag.ExposureBiasValue)),
         "bracketed": exif.get(Tag.ExposureMode) == _AUTO_BRACKET,
+        "rating": _number(exif.get(Tag.Rating)),
         "aspect": photo.pixels.shape[1] / photo.pixels.shape[0],
     }
     return np.array([facts.get(name, 0) for name in CAPTURE_COLUMNS], np.float32)

@@ -32,8 +32,8 @@ _SHALLOW: dict[str, tuple[str, int, dict[str, Any]]] = {
     "hsv": ("histograms", 1, {"hue": 12, "saturation": 3, "value": 3}),
     "sift": ("sift", 1, {"codebook": str(DATA / "sift-codebook.safetensors")}),
     "focus": ("focus", 1, {}),
-    "signature": ("signature", 1, {}),
-    "layout": ("layout", 1, {}),
+    "signature": ("miniatures", 1, {}),
+    "layout": ("miniatures", 1, {}),
     "capture": ("capture", 1, {}),
 }
 _DEEP_OPTIONS = ("weights", "size", "precision")
@@ -110,3 +110,9 @@ def _call(module: str, function: str, arguments: dict[str, Any], photo: Photo) -
 
 def _square(size: int, photo: Photo) -> ArrayLike:
     return photo.square(size)
+
+
+def is_shallow(view: View | str | Path) -> bool:
+    if isinstance(view, View):
+        return view.backbone is None
+    return str(view).partition(":")[0] in (*_SHALLOW, *_user_views)

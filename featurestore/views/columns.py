@@ -15,7 +15,19 @@ FOCUS_COLUMNS = (
 )
 
 # Time is split in three because a float32 holds only seven digits. Zero stands for a tag that is absent.
-CAPTURE_COLUMNS = ("day", "second", "fraction", "camera", "shutter", "aperture", "iso", "bias", "bracketed", "aspect")
+CAPTURE_COLUMNS = (
+    "day",
+    "second",
+    "fraction",
+    "camera",
+    "shutter",
+    "aperture",
+    "iso",
+    "bias",
+    "bracketed",
+    "rating",
+    "aspect",
+)
 
 SIGNATURE_SIDE = 8
 LAYOUT_SIDE = 32

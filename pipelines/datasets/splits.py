@@ -58,7 +58,7 @@ def split_dataset(dataset: Dataset, settings: Settings, seen: np.ndarray) -> Dat
     free = ~seen & (photos["split"] == "train").to_numpy() if given else ~seen
     strata = photos["label"] if settings.kind != "series" else pd.Series("", photos.index)
     units = strata[free].groupby(photos["unit"][free]).agg(["first", "size"])
-    generator, sides = np.random.default_rng(settings.dealing_seed), {}
+    generator, sides = np.random.default_rng(settings.dealing_seed), dict[int, str]()
     for number, (stratum, members) in enumerate(units.groupby("first")):
         shuffled = members["size"].iloc[generator.permutation(len(members))]
         # Series count one each, as their intervals do. Classes count photos.

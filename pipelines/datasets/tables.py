@@ -49,7 +49,7 @@ def read_table(path: Path) -> pd.DataFrame:
     for line, cells in records:
         if any(cells[len(header) :]):
             raise PhotoviewsError(
-                f"{path}, line {line}: more cells than the header has. Put quotes round a value that holds the separator."
+                f"{path}, line {line}: more cells than the header has. Quote any value that holds the separator."
             )
         cells += [""] * (len(header) - len(cells))
         row = [cells[place] for place in known.values()]

@@ -104,7 +104,7 @@ class SeriesTask(Task):
 
         hedged = (preference * len(preference) + 1) / (len(preference) + 2)
         scale = best_scale((held_out[a] - held_out[b])[:, 0], lambda logits: pair_loss(so_far + logits, hedged))
-        head.linear += scale * weights[:, 0].to(inputs.device)
+        head.linear.add_(scale * weights[:, 0].to(inputs.device))
         return True
 
     def batches(self, generator: np.random.Generator) -> list[np.ndarray]:

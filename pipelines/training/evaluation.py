@@ -77,7 +77,7 @@ def _held_out(run: Run, source: str | Path, compute: Compute) -> Dataset:
     data = prepare(TASKS[kind].read(source), kind, run.model.views, compute).assign(split="test")
     if (seen := was_seen(data, run.seen, compute)).any():
         raise PhotoviewsError(
-            f"{seen.sum()} of the {len(seen)} photos of {source} were used in training this run, or are copies of such: "
+            f"{seen.sum()} of the {len(seen)} photos of {source} were used in training, or are copies of such: "
             f"{some_of(data.photos['path'][seen], 5)}. That would be no test. "
             "Leave out DATASET to use the run's own test split, or take those photos out."
         )

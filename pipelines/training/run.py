@@ -95,7 +95,10 @@ class Trained:
         description = {
             "format": FORMAT,
             "settings": asdict(model.settings),
-            "views": [_carry(view, folder) for view in model.views],
+            "views": [
+                _carry(view, folder) | {"width": len(reducer.mean)}
+                for view, reducer in zip(model.views, model.reducers, strict=True)
+            ],
             "classes": model.classes,
             "backbone_classes": model.backbone_classes,
             "photos": str(self.dataset.root),
@@ -131,8 +134,7 @@ class Run:
             raise PhotoviewsError(f"The run {folder} has format {found}, and this is {FORMAT}. Upgrade photoviews.")
         saved = dict(self._description["settings"])
         self.settings = Settings(saved.pop("kind")).changed(saved)
-        self.view_names: list[str] = [view["name"] for view in self._description["views"]]
-        self.fingerprints: list[str] = [view["fingerprint"] for view in self._description["views"]]
+        self.views: list[dict[str, Any]] = self._description["views"]  # name, fingerprint, width and more
 
     def __repr__(self) -> str:
         return f"Run({str(self.folder)!r})"

@@ -2,7 +2,7 @@
 
 import math
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cache
 from typing import Any, Self, get_args
@@ -75,12 +75,9 @@ class Settings:
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """With these settings changed and checked. Values may be text, as from the command line."""
-        types = {field.name: field.type for field in fields(self) if field.name != "kind"}
-        checked = {}
-        for name, value in changes.items():
-            if name not in types:
-                raise unknown("setting", name, types)
-            checked[name] = self._checked(name, value, get_args(types[name]) or (types[name],))
+        check_names(changes)
+        types = {field.name: get_args(field.type) or (field.type,) for field in fields(self)}
+        checked = {name: self._checked(name, value, types[name]) for name, value in changes.items()}
         result = replace(self, **checked)
         if result.validation + result.test >= 1:
             raise PhotoviewsError("The validation and test shares leave nothing to train on. Lower one.")
@@ -107,6 +104,13 @@ class Settings:
             whole = "whole " if types[0] is int else ""
             raise PhotoviewsError(f"{name} must be a {whole}number from {least} to {most}, not '{value}'.")
         return number
+
+
+def check_names(names: Iterable[str]) -> None:
+    known = [field.name for field in fields(Settings) if field.name != "kind"]
+    for name in names:
+        if name not in known:
+            raise unknown("setting", name, known)
 
 
 @cache

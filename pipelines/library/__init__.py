@@ -1,0 +1,1 @@
+"""For a photographer's folder: pick the keepers, tag the styles, find similar photos."""

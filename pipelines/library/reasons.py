@@ -1,0 +1,46 @@
+"""Why one frame lost to another, in words that the `focus` view bears out."""
+
+import numpy as np
+import pandas as pd
+
+
+def faults_against(frames: pd.DataFrame, better: pd.DataFrame) -> list[list[str]]:
+    """For each row of `frames`, its measured faults beside the same row of `better`. Both hold the focus view."""
+    frames, better = frames.reset_index(drop=True), better.reset_index(drop=True)
+    change = frames - better
+    # Detail falls with contrast too, so a dark frame is not called blurred for being dark.
+    dimming = 2 * np.log((frames["contrast"] + 0.005) / (better["contrast"] + 0.005)).clip(upper=0)
+    centre, border = change["middle_centre"] - dimming, change["middle_border"] - dimming
+    subject = (centre < -0.4) & (border > -0.2) & (change["sharpness_centre"] < -0.15)
+    measured = {
+        "blurred in the centre": subject,
+        "less sharp": ~subject & (change["middle_detail"] - dimming < -0.1) & (change["sharpness"] < -0.05),
+        "noisier": (change["noise"] > 0.5) & (frames["noise"] > np.log(2)),
+        "more blown highlights": frames["clipped_white"] ** 2 - better["clipped_white"] ** 2 > 0.04,
+        "darker": (change["log_exposure"] < -0.3) & (frames["exposure"] < 0.4),
+        "more tilted": (change["level"] < -0.08) & (change["askew"] > 0.08),
+    }
+    names = np.array(list(measured))
+    return [names[row].tolist() for row in np.stack(list(measured.values()), axis=1)]
+
+
+_VIRTUES = {
+    "blurred in the centre": "sharper in the centre",
+    "less sharp": "sharper",
+    "noisier": "less noisy",
+    "more blown highlights": "fewer blown highlights",
+    "darker": "brighter",
+    "more tilted": "more level",
+}
+
+
+def reason_for_winner(faults_of_next: list[str]) -> str:
+    if not faults_of_next:
+        return "best of its series, with no clear technical difference from the next"
+    return f"{' and '.join(_VIRTUES[fault] for fault in faults_of_next[:2])} than the next frame"
+
+
+def reason_for_loser(faults: list[str]) -> str:
+    if not faults:
+        return "ranked below the best frame, with no clear technical fault"
+    return f"{' and '.join(faults[:2])} than the best frame"

@@ -1,0 +1,1 @@
+"""Ablations, and the one report path that they share with single runs."""

@@ -1,0 +1,126 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import open_clip
+import pytest
+import timm
+import torch
+import torchvision
+from helpers import DATA, cosines, make_photos, needs_data, spawn
+from safetensors.torch import save_file
+
+from photoviews.featurestore.backbones.catalog import BACKBONES, find_backbone
+from photoviews.featurestore.backbones.encoders import encoder_for, probe_pixels, resolve_device
+from photoviews.featurestore.backbones.network import Network
+from photoviews.featurestore.backbones.text import embed_texts
+from photoviews.featurestore.backbones.torch_encoder import TorchEncoder
+from photoviews.featurestore.decode import decode
+from photoviews.featurestore.errors import PhotoviewsError
+from photoviews.pipelines import read_views
+
+PIXELS = probe_pixels(224)[:3]
+
+
+def normalised(backbone, pixels=PIXELS):
+    scaled = torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255
+    return torchvision.transforms.functional.normalize(scaled, backbone.mean, backbone.std)
+
+
+@torch.no_grad()
+def test_clip_equals_open_clip_s_on_both_sides():
+    name = "hf-hub:timm/vit_base_patch32_clip_224.openai"
+    model, texts = open_clip.create_model(name).eval(), ["a cat", "a cup of coffee on a saucer"]
+    assert "QuickGELU" in str(model)
+    expected = model.encode_image(normalised(BACKBONES["clip"])).numpy()
+    np.testing.assert_allclose(Network(BACKBONES["clip"])(torch.from_numpy(PIXELS)), expected, atol=1e-3)
+    assert cosines(encoder_for(BACKBONES["clip"], "cpu", 2)(PIXELS), expected).min() > 0.998
+    np.testing.assert_allclose(embed_texts(texts), model.encode_text(open_clip.tokenize(texts), True), atol=1e-4)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("name", [name for name in BACKBONES if name not in ("clip", "alexnet")])
+def test_each_backbone_equals_timm_s_pretrained_model(name):
+    backbone = BACKBONES[name]
+    size = {"img_size": 224} if name == "dinov2" else {}
+    model = timm.create_model(backbone.repository.removeprefix("timm/"), pretrained=True, num_classes=0, **size).eval()
+    assert (tuple(model.pretrained_cfg["mean"]), tuple(model.pretrained_cfg["std"])) == (backbone.mean, backbone.std)
+    network = Network(backbone)
+    assert cosines(network(torch.from_numpy(PIXELS)).numpy(), model(normalised(backbone)).numpy()).min() > 0.9999
+    assert sum(map(len, network.blocks())) == len(list(network.parameters()))
+
+
+@needs_data
+@pytest.mark.parametrize("name", ["clip", "resnet50"])
+def test_the_fast_path_keeps_its_cosine_on_real_photos(name):
+    paths = sorted((DATA / "singles").glob("*.jpg"))[::8] + sorted((DATA / "shoots").glob("*/*.jpg"))[::4]
+    pixels = np.stack([decode(path.read_bytes()).square(224) for path in paths])
+    exact = TorchEncoder(find_backbone(name, precision="float32"), "cpu")(pixels)
+    assert cosines(encoder_for(BACKBONES[name], "cpu", 2)(pixels), exact).min() >= 0.995
+
+
+def test_values_do_not_depend_on_the_batch():
+    pixels = probe_pixels(224)
+    for encoder in (encoder_for(BACKBONES["clip"], "cpu", 2), TorchEncoder(BACKBONES["resnet18"], "cpu")):
+        np.testing.assert_array_equal(encoder(pixels[5:6]), encoder(pixels)[5:6])
+
+
+def test_a_timm_name_and_a_weights_file_give_the_built_in_view(tmp_path):
+    by_name = find_backbone("resnet18.a1_in1k")
+    assert by_name.params == find_backbone("resnet18", weights=str(by_name.weights_path())).params
+    assert by_name.params == BACKBONES["resnet18"].params
+
+
+@torch.no_grad()
+def test_alexnet_from_a_torch_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    torch.manual_seed(0)
+    model = torchvision.models.alexnet().eval()
+    torch.save(model.state_dict(), tmp_path / "alexnet.pth")
+    model.classifier = model.classifier[:-1]
+    backbone = find_backbone("alexnet", weights=str(tmp_path / "alexnet.pth"))
+    assert cosines(encoder_for(backbone, "cpu", 1)(PIXELS), model(normalised(backbone)).numpy()).min() > 0.998
+
+
+def test_weights_of_another_architecture_are_refused(tmp_path):
+    make_photos(tmp_path, 1)
+    save_file(timm.create_model("resnet10t").state_dict(), tmp_path / "other.safetensors")
+    with pytest.raises(PhotoviewsError, match="does not hold weights for resnet18"):
+        read_views(tmp_path, f"resnet18:weights={tmp_path / 'other.safetensors'}")
+
+
+def test_weights_that_cannot_be_had_are_an_error(tmp_path, store):
+    make_photos(tmp_path, 1)
+    bare = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub"), "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    job = spawn("extract", tmp_path, "--views", "resnet18", env=os.environ | bare)
+    message = job.communicate()[1]
+    assert job.returncode == 1 and "Cannot download" in message and "Traceback" not in message
+
+
+def test_openvino_s_usage_reporting_stays_off():
+    pytest.importorskip("photoviews.featurestore.backbones.openvino_encoder")
+    code = (
+        "import photoviews.featurestore.backbones.openvino_encoder, openvino.tools.ovc.telemetry_utils as t;"
+        "print(t.tm.__name__)"
+    )
+    assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True).strip().endswith("telemetry_stub")
+
+
+def test_an_absent_device_is_named():
+    with pytest.raises(PhotoviewsError, match="no device 'cuda:99'"):
+        resolve_device("cuda:99")
+
+
+def test_the_batch_shrinks_after_running_out_of_memory(monkeypatch):
+    encoder = TorchEncoder(find_backbone("resnet18", precision="float32"), "cpu")
+    expected, run = encoder(PIXELS), encoder._run
+
+    def tight(pixels):
+        if len(pixels) > 2:
+            raise torch.OutOfMemoryError
+        return run(pixels)
+
+    monkeypatch.setattr(encoder, "_run", tight)
+    np.testing.assert_allclose(encoder(PIXELS), expected, atol=1e-4)
+    assert encoder.batch == 2
