@@ -87,6 +87,8 @@ def fill_store(
         result = extract_views(absolute, views, compute, update, previews)
     for row, cause in sorted(result.failures.items()):
         log.warning("Cannot use %s: %s.", paths[row], cause)
+    if result.failures:
+        log.warning("%d of %d photos are left out.", len(result.failures), len(paths))
     return result
 
 

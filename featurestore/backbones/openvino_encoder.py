@@ -25,6 +25,9 @@ from photoviews.featurestore.files import cache_folder, write_whole
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 import openvino as ov  # noqa: E402
 
+# The bindings set up their NumPy support on first use, and deadlock if two threads get there together.
+ov.Tensor(np.zeros(1, np.uint8), shared_memory=True)
+
 log = logging.getLogger(__name__)
 
 # How many of the first layers stay in float32; the first count that agrees with torch is taken. Rounding there

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from photoviews.featurestore.errors import PhotoviewsError
+from photoviews.featurestore.files import PHOTO_SUFFIXES, suffix
 from photoviews.pipelines.outputs import FORMULA_START
 
 MAX_TABLE_BYTES = 512 * 1024**2
@@ -105,8 +106,8 @@ def _records(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
                             "\n" in cell.strip() for cell, name in zip(cells, header, strict=False) if name in _COLUMNS
                         ):
                             raise csv.Error("a value runs over several lines")
-                        if len(cells) != 1 or not cells[0].startswith("# "):
-                            yield above + 1 + reader.line_num, [cell.strip() for cell in cells]
+                        if len(cells) != 1 or not cells[0].startswith("# ") or suffix(cells[0]) in PHOTO_SUFFIXES:
+                            yield above + 1 + reader.line_num, [cell.strip().strip("\0") for cell in cells]
                 except csv.Error as error:
                     line_number = above + 1 + reader.line_num
                     raise PhotoviewsError(f"{path}, line {line_number}: {error}. Look for an unclosed quote.") from None

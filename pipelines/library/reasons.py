@@ -15,7 +15,7 @@ def faults_against(frames: pd.DataFrame, better: pd.DataFrame) -> list[list[str]
     measured = {
         "blurred in the centre": subject,
         "less sharp": ~subject & (change["middle_detail"] - dimming < -0.1) & (change["sharpness"] < -0.05),
-        "noisier": (change["noise"] > 0.5) & (frames["noise"] > np.log(2)),
+        "noisier": (change["noise"] - change["log_exposure"].clip(lower=0) > 0.5) & (frames["noise"] > np.log(2)),
         "more blown highlights": frames["clipped_white"] ** 2 - better["clipped_white"] ** 2 > 0.04,
         "darker": (change["log_exposure"] < -0.3) & (frames["exposure"] < 0.4),
         "more tilted": (change["level"] < -0.08) & (change["askew"] > 0.08),

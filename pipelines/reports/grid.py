@@ -49,7 +49,7 @@ def read_grid(kind: str, preset: str | None, file: str | Path | None, flags: Map
         raise unknown("preset", name, [*known, "paper"])
     spec = (known[name] if name else {}) | (_read_file(Path(file)) if file else {}) | dict(flags)
     axes = {key: _values(key, value) for key, value in spec.items() if key not in _NOT_AXES}
-    if empty := [key for key, values in axes.items() if not values]:
+    if empty := [key for key in (*axes, "seeds") if not _values(key, spec.get(key, SEEDS))]:
         raise PhotoviewsError(f"The grid gives no value for {empty[0]}. Give one, or leave it out.")
     varied = [key for key, values in axes.items() if len(values) > 1]
     asked = varied or axes.keys() & {"views", "backbones", "head", *presets.SERIES_ONLY}
@@ -119,4 +119,4 @@ def _seeds(value: Any, base: Settings) -> list[int]:
     """A number is a count of seeds, and a list is the seeds themselves."""
     seeds = [base.changed({"seed": seed}).seed for seed in _values("seeds", value)]
     is_count = len(seeds) == 1 and seeds[0] > 0 and not isinstance(value, list | tuple) and "," not in str(value)
-    return list(range(min(seeds[0], MAX_CELLS + 1))) if is_count else list(dict.fromkeys(seeds or [0]))
+    return list(range(min(seeds[0], MAX_CELLS + 1))) if is_count else list(dict.fromkeys(seeds))

@@ -124,3 +124,23 @@ def test_the_batch_shrinks_after_running_out_of_memory(monkeypatch):
     monkeypatch.setattr(encoder, "_run", tight)
     np.testing.assert_allclose(encoder(PIXELS), expected, atol=1e-4)
     assert encoder.batch == 2
+
+
+FIRST_CALLS_TOGETHER = """
+import threading
+import numpy as np
+from photoviews.featurestore.backbones.openvino_encoder import ov
+import openvino.opset13 as ops
+source = ops.parameter([1], ov.Type.f32)
+compiled, together = ov.Core().compile_model(ov.Model([ops.relu(source)], [source]), "CPU"), threading.Barrier(8)
+def infer(request):
+    together.wait()
+    print(int(request.infer([np.ones(1, np.float32)], share_inputs=True)[0][0]), end="")
+for request in [compiled.create_infer_request() for _ in range(8)]:
+    threading.Thread(target=infer, args=(request,)).start()
+"""
+
+
+def test_threads_that_start_together_do_not_deadlock():
+    pytest.importorskip("photoviews.featurestore.backbones.openvino_encoder")
+    assert subprocess.check_output([sys.executable, "-P", "-c", FIRST_CALLS_TOGETHER], timeout=30) == b"1" * 8

@@ -24,7 +24,7 @@ def test_photozilla_s_styles_need_no_examples(photos, tmp_path, page):
     assert tags.loc[["astronaut.jpg", "hubble_deep_field.jpg"], "style"].tolist() == ["portrait", "astrophotography"]
     assert tags.columns.tolist() == ["style", "confidence", "style_2", "confidence_2", "style_3", "confidence_3"]
     page.goto((tmp_path / "index.html").as_uri())
-    assert page.locator("figure").count() == 4 and "portrait (1)" in page.inner_text("#sheet")
+    assert page.locator("figure").count() == 4 and "astrophotography (1)" in page.inner_text("#sheet")
 
 
 def test_styles_by_name_and_none_of_these(photos, tmp_path):

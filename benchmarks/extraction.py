@@ -1,0 +1,77 @@
+"""`extract`, `pick` and `tag` beside their peers, as whole processes with start-up counted."""
+
+import importlib.util
+import sys
+
+from harness import peer, photoviews, process, timed
+from inputs import photos
+
+SIZES = {"12mp": 1000, "800px": 2000}
+AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+
+
+def cold(bench, folder, *arguments, command="extract", **environment):
+    return photoviews(command, folder, "--store", bench.fresh(), *arguments, **environment)
+
+
+def compared(work, ours, name, theirs):
+    return {"Work": work, "Ours, s": ours, "Peer": name, "Peer, s": theirs, "Ratio": theirs / ours}
+
+
+def prepare(bench, *arguments, **options):
+    """Weights are downloaded and converted once on a machine; neither side is timed on that."""
+    cold(bench, photos(bench, "800px", 2), *arguments, **options)
+
+
+def _resnet50(bench, suffix, **environment):
+    prepare(bench, "--views", "resnet50", **environment)
+    peers = ["dataloader"] + ["imagededup"] * bool(importlib.util.find_spec("imagededup"))
+    for kind, full in SIZES.items():
+        folder = photos(bench, kind, bench.count(full))
+        ours = cold(bench, folder, "--views", "resnet50", **environment).seconds
+        for name in peers:
+            theirs = peer(name, folder, bench.fresh() / "peer.h5", **environment).seconds
+            yield compared(f"resnet50, {bench.count(full)} at {kind}{suffix}", ours, name, theirs)
+
+
+def resnet50(bench):
+    yield from _resnet50(bench, "")
+
+
+def without_bfloat16(bench):
+    yield from _resnet50(bench, ", AVX2", **AVX2)
+
+
+def default_views(bench):
+    prepare(bench)
+    for kind, count in [*((kind, bench.count(full)) for kind, full in SIZES.items()), ("12mp", 20), ("800px", 20)]:
+        folder = photos(bench, kind, count)
+        theirs = peer("plain_script", folder, bench.fresh() / "peer.h5").seconds
+        yield compared(f"default views, {count} at {kind}", cold(bench, folder).seconds, "plain script", theirs)
+
+
+def pick_and_tag(bench):
+    views = {"pick": "clip,color,focus,layout,capture", "tag": "clip,capture"}
+    for command in views:
+        prepare(bench, "--out", bench.fresh(), command=command)
+        for kind, full in SIZES.items():
+            folder = photos(bench, kind, bench.count(full))
+            ours = cold(bench, folder, "--out", bench.fresh(), command=command).seconds
+            base = cold(bench, folder, "--views", views[command]).seconds
+            work = f"{command}, {bench.count(full)} at {kind}"
+            yield {"Work": work, "Seconds": ours, "extract, s": base, "Longer by, %": 100 * (ours / base - 1)}
+
+
+def warm_runs(bench):
+    folder, store = photos(bench, "800px", bench.count(10_000)), bench.fresh()
+    first = photoviews("extract", folder, "--store", store).seconds
+    again, _ = timed(lambda: photoviews("extract", folder, "--store", store), 5)
+    yield compared(f"extract again, {bench.count(10_000)} at 800px", again, "the first run", first)
+    torch, _ = timed(lambda: process(sys.executable, "-c", "import torch"), 5)
+    yield compared("--help", timed(lambda: photoviews("--help"), 5)[0], "import torch", torch)
+    yield compared(
+        "store info", timed(lambda: photoviews("store", "info", "--store", store), 5)[0], "import torch", torch
+    )
+
+
+PARTS = [resnet50, default_views, pick_and_tag, warm_runs, without_bfloat16]
