@@ -120,8 +120,8 @@ def picking(bench):
         bench.data / "series" / path
         for path in pd.read_csv(bench.data / "series" / "scores.csv").query("score == 1")["path"]
     ]
-    sources += sorted(bench.data.glob("shoots/panorama/*"))[::4] + sorted(bench.data.glob("beauty/*.jpg"))[2::8]
-    for fault, made in first_places(make_pairs(sources, bench.fresh(), seed=1)).groupby("fault"):
+    sources += sorted(bench.data.glob("shoots/panorama/*"))[::4] + sorted(bench.data.glob("beauty/*.jpg"))[1::6]
+    for fault, made in first_places(make_pairs(sources, bench.fresh(), seed=2)).groupby("fault"):
         yield row(f"better frame first, {len(made)} made pairs: {fault}", made["score"].mean(), made["simple"].mean())
 
     mixed, truth = bench.fresh(), dict(pd.read_csv(bench.data / "series" / "scores.csv")[["path", "series"]].values)

@@ -16,12 +16,13 @@ from photoviews.heads.bradley_terry import bradley_terry
 from photoviews.heads.episodes import draw_episodes, episode_accuracy
 from photoviews.heads.fewshot import FewShotHead
 from photoviews.heads.sps_mvg import Comparison, MultiViewGraph, SeriesHead
-from photoviews.pipelines import Compute, extract, read_views, train
+from photoviews.pipelines import Compute, ablate, extract, read_views, train
 from photoviews.pipelines.datasets.dataset import read_series
 from photoviews.pipelines.features import resolve_views
 from photoviews.pipelines.training.settings import preset
 
 WIDTHS = {"vgg16": 4096, "color": 64, "sift": 1040, "hsv": 108}
+MARGIN = 0.005
 PAPER_VIEWS = ("vgg16", "color", "sift")
 
 
@@ -40,21 +41,24 @@ def stand_in_triage(bench):
     return root
 
 
-def plant(bench):
-    """Each view mixes a series' content, a photo's own variation and its noisy quality through one hidden layer."""
+def plant(bench, direction):
+    """Each view mixes a series' content, a photo's own variation and its noisy quality through one hidden layer.
+
+    Quality lies along one `direction` of 128, whose variance falls with its number. Gradients find a later one slowly.
+    """
     root, compute, generator = stand_in_triage(bench), Compute(bench.fresh()), np.random.default_rng(0)
     ids = extract(root, "signature", compute=compute).result.ids
     dataset = read_series(root)
     pairs, preference = (torch.tensor(dataset.pairs[columns].to_numpy()) for columns in (["a", "b"], "preference"))
     quality = bradley_terry(pairs, preference, len(ids)).numpy()
     series = dataset.photos["series"].factorize()[0]
-    spectrum = np.arange(1, 129) ** -0.5
+    spectrum = np.arange(1, 129) ** -0.75
     views = {}
     for view in resolve_views(list(WIDTHS)):
         latent = generator.normal(size=(series.max() + 1, 128))[series] + 0.4 * generator.normal(size=(len(ids), 128))
-        latent[:, 20] += 0.15 * quality / quality.std() * (2 if view.backbone else 1)
+        latent[:, direction] += 0.15 * quality / quality.std() * (2 if view.backbone else 1)
         hidden = np.maximum((latent * spectrum) @ generator.normal(size=(128, WIDTHS[view.name])), 0)
-        views[view.name] = (hidden + 0.1 * generator.normal(size=hidden.shape)).astype(np.float32)
+        views[view.name] = (hidden + 0.03 * generator.normal(size=hidden.shape)).astype(np.float32)
         Store(compute.store).describe(view)
         Store(compute.store).write(view, ids, views[view.name])
     return root, compute, views
@@ -106,8 +110,16 @@ def plain_run(path, dataset):
     return history
 
 
-def training(bench):
-    root, compute, views = plant(bench)
+def strong_signal(bench):
+    yield from _training(bench, 10)
+
+
+def faint_signal(bench):
+    yield from _training(bench, 100)
+
+
+def _training(bench, direction):
+    root, compute, views = plant(bench, direction)
 
     def ours(**changes):
         return timed(
@@ -119,7 +131,7 @@ def training(bench):
         for name in PAPER_VIEWS:
             file[name] = (views[name] - views[name].mean(0)) / views[name].std()
     plain = plain_run(path, run.dataset)
-    plain_seconds, target = max(plain, key=lambda epoch: epoch[1])
+    target = max(accuracy for _, accuracy in plain)
 
     def row(work, seconds, accuracy, theirs):
         return {
@@ -131,40 +143,16 @@ def training(bench):
             "Ratio": theirs / seconds,
         }
 
-    for name in ("default", "paper"):
-        for epochs in range(name == "paper", 31):  # the fewest that reach the plain loop's best
-            seconds, result = ours(preset=name, epochs=epochs)
-            if result.metrics["validation"]["accuracy"] >= target:
-                break
-        yield row(
-            f"{name} preset, to the same accuracy ({epochs} epochs)",
-            seconds,
-            result.metrics["validation"]["accuracy"],
-            plain_seconds,
-        )
-    yield row(
-        f"paper preset, a whole run (plain: {len(plain)} epochs)",
-        whole,
-        run.metrics["validation"]["accuracy"],
-        plain[-1][0],
-    )
-    for seeds in (1, 3):
-        table = photoviews(
-            "ablate",
-            "series",
-            root,
-            "--preset",
-            "table2",
-            "--seeds",
-            seeds,
-            "--out",
-            bench.fresh(),
-            "--store",
-            compute.store,
-        )
-        yield row(
-            f"Table 2 with its report, {seeds} seed(s), against two plain runs", table.seconds, "", 2 * plain[-1][0]
-        )
+    for epochs in (0, 1, 2, 4, 8, 16, 30):  # the fewest that come within half a point of the plain loop's best
+        seconds, result = ours(epochs=epochs)
+        if (accuracy := result.metrics["validation"]["accuracy"]) >= target - MARGIN:
+            break
+    reached = next(elapsed for elapsed, value in plain if value >= target - MARGIN)
+    yield row(f"default head, to the same accuracy ({epochs} epochs)", seconds, accuracy, reached)
+    epochs = f"{len(run.history) - 1} epochs against {len(plain)}"
+    yield row(f"paper preset, a whole run ({epochs})", whole, run.metrics["validation"]["accuracy"], plain[-1][0])
+    seconds, _ = timed(lambda: ablate("series", root, bench.fresh(), preset="table2", seeds=1, compute=compute))
+    yield row("Table 2, one seed, with its report, against two plain runs", seconds, "", 2 * plain[-1][0])
 
 
 def episodes(bench):
@@ -209,4 +197,4 @@ def stand_in_photos(bench):
         yield {"Command": command[0], "Seconds": photoviews(*command, "--store", store).seconds}
 
 
-PARTS = [training, episodes, stand_in_photos]
+PARTS = [strong_signal, faint_signal, episodes, stand_in_photos]

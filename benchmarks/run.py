@@ -32,10 +32,8 @@ def main(suites: tuple[str, ...], scale: float, only: str, data: Path, work: Pat
                 for number, row in enumerate(part(bench)):
                     if not number:
                         print(f"| {' | '.join(row)} |\n|{'---|' * len(row)}")
-                    print(
-                        f"| {' | '.join(f'{cell:.3g}' if isinstance(cell, float) else str(cell) for cell in row.values())} |",
-                        flush=True,
-                    )
+                    cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row.values())
+                    print(f"| {' | '.join(cells)} |", flush=True)
                 bench.tidy()
 
 

@@ -93,9 +93,8 @@ def pick_and_similar(bench):
         for name, width in {"clip": 512, "color": 64, "layout": 1024, "focus": len(FOCUS_COLUMNS)}.items():
             scenes = generator.exponential(size=(count // 4 + 1, width)).astype(np.float32)  # series of four
             scale = {"color": 1 / width, "layout": 60}.get(name, 1)
-            fill(
-                store, name, ids, lambda rows: scale * (scenes[rows // 4] + 0.1 * generator.random((len(rows), width)))
-            )  # noqa: B023
+            values = scale * (scenes.repeat(4, axis=0)[:count] + 0.1 * generator.random((count, width), np.float32))
+            fill(store, name, ids, values.__getitem__)
         fill(store, "capture", ids, lambda rows: np.zeros((len(rows), len(CAPTURE_COLUMNS))))
         (out / ".photoviews").write_text("pick")
         (out / "previews").mkdir()

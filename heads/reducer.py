@@ -24,6 +24,8 @@ class Reducer(nn.Module):
         return len(self.mean) if self.basis is None else self.basis.shape[1]
 
     def forward(self, values: Tensor) -> Tensor:  # (photos, view width) -> (photos, width), mean variance about 1
+        if self.basis is not None and not self.scale.dim():  # the same, without two passes over the wide values
+            return torch.addmm(-self.mean @ self.basis, values, self.basis) * self.scale
         standard = (values - self.mean) * self.scale
         if self.scale.dim():
             standard = standard.clamp(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
@@ -37,7 +39,8 @@ class Reducer(nn.Module):
         With `series` (photos,), differences inside a series count as much as all the others together:
         they are small, and they are what a ranking rests on.
         """
-        mean, deviation = values.mean(0), values.std(0, correction=0)
+        mean = values.mean(0)
+        deviation = (values - mean).square_().mean(0).sqrt()
         if one_unit:
             deviation = deviation.square().mean().sqrt()
         varies = deviation > 1e-6 * (mean.abs().mean() if one_unit else mean.abs()) + 1e-12
@@ -59,7 +62,7 @@ def group_means(values: Tensor, groups: Tensor) -> Tensor:  # (rows, width), (ro
 
 def _principal_axes(values: Tensor, count: int) -> Tensor:  # (rows, width) -> (width, count), orthonormal
     """Subspace iteration from a fixed start. Only the span matters, so the axes are not sorted."""
-    axes = torch.randn(values.shape[1], count, generator=torch.Generator().manual_seed(0)).to(values)
-    for _ in range(3):
+    axes = values.T @ torch.randn(len(values), count, generator=torch.Generator().manual_seed(0)).to(values)
+    for _ in range(3):  # fewer lose faint directions, and with them accuracy
         axes = torch.linalg.qr(values.T @ (values @ axes)).Q
     return axes.contiguous()

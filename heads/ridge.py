@@ -12,6 +12,8 @@ from torch import Tensor
 
 FOLDS = 5
 _MOST_ITERATIONS = 30
+# With more inputs than rows, the evidence would take labels for exact. So it also sees this many rows of half noise.
+_NOISY_ROWS = 20
 _JITTER = 1e-5  # the Gram matrices are summed in float32
 
 
@@ -73,7 +75,7 @@ def _maximise_evidence(
         determined = by_view(1 - diagonal * covariance.diag()).clamp(min=1e-9)
         residual = energy - 2 * (crosses * weights).sum((1, 2)) + (grams @ weights * weights).sum((1, 2))
         left = (freedom - trust * (grams * covariance).sum((1, 2))).clamp(min=0.5)
-        trust = outputs * left / torch.maximum(residual, 1e-3 * energy)
+        trust = outputs * (left + _NOISY_ROWS) / (residual.clamp(min=0) + _NOISY_ROWS * energy / freedom / 2)
         trust = trust.clamp(max=float(trust[0]))
         updated = (outputs * determined / (by_view(weights.square().sum(1)) + 1e-30)).clamp(1e-4 * start, 1e4 * start)
         settled = ((updated / penalty).log().abs() * determined).sum() < 0.01 * determined.sum()

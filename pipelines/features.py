@@ -9,12 +9,13 @@ from typing import Self
 
 import numpy as np
 
+from photoviews.featurestore.backbones.catalog import BACKBONES
 from photoviews.featurestore.errors import PhotoviewsError, some_of
 from photoviews.featurestore.extraction.extract import Extraction, extract_views
 from photoviews.featurestore.extraction.scheduling import Compute
 from photoviews.featurestore.store.store import Store, read_json
 from photoviews.featurestore.views.base import View
-from photoviews.featurestore.views.catalog import FILE_OPTIONS, make_view, parse_view, user_view
+from photoviews.featurestore.views.catalog import FILE_OPTIONS, is_shallow, make_view, parse_view, user_view
 from photoviews.pipelines.outputs import RUN_FILE
 from photoviews.pipelines.progress import progress
 
@@ -49,13 +50,8 @@ def resolve_views(views: Views) -> list[View]:
 
 def is_run_name(name: str) -> bool:
     """A view's own name wins over a run folder that happens to be called `clip`; `./clip` means the folder."""
-    if not os.path.isfile(os.path.join(name.strip(), RUN_FILE)):
-        return False
-    try:
-        parse_view(name)
-    except PhotoviewsError:
-        return True
-    return False
+    name = name.strip()
+    return name not in BACKBONES and not is_shallow(name) and os.path.isfile(os.path.join(name, RUN_FILE))
 
 
 def views_of_run(folder: Path) -> list[View]:

@@ -16,6 +16,7 @@ from photoviews.featurestore.views.columns import FOCUS_COLUMNS, FOCUS_SCALES
 _GRID = 16
 _LEAST_SIDE = 64
 _QUIET = 0.2  # the share of cells taken to hold nothing but noise
+_TEXTURE = 7  # fine energy over coarse energy in sharp, dense texture; white noise has 190
 _FAINT = 0.5  # energy that a viewer cannot tell from none
 
 _SECOND = np.array([[1, -2, 1]], np.float32)
@@ -67,8 +68,9 @@ def _detail(levels: list[np.ndarray]) -> dict[str, float]:
     # Clipped cells show no noise, so they say nothing of its level.
     usable = (brightness > 12) & (brightness < 243)
     quiet = np.quantile(bands[:, usable] if usable.sum() >= _GRID else bands.reshape(len(bands), -1), _QUIET, axis=1)
-    variance = (quiet / gains).min()
-    # In a frame full of texture the quiet cells hold detail too, so the floor stays near what white noise gives.
+    # In a frame full of grass or gravel the quiet cells hold detail too. Unlike noise, it shows at the coarse scale.
+    untextured = max(quiet[0] - _TEXTURE * quiet[2], 0.05 * quiet[0]) / (gains[0] - _TEXTURE * gains[2])
+    variance = min((quiet / gains).min(), untextured)
     floor = np.minimum(1.6 * quiet, 5 * variance * gains)
     detail = np.maximum(bands - floor[:, None, None], 0)  # (bands, grid, grid)
 

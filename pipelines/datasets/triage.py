@@ -34,13 +34,13 @@ def read_unlabelled(root: Path) -> pd.DataFrame:
 
 def _read_list(root: Path, path: Path, photos: str, form: str) -> pd.DataFrame:
     folder = (path.parent / photos).relative_to(root) if path.is_relative_to(root) else Path("..", "test", photos)
-    rows = []
+    prefix, rows = folder.as_posix(), []
     for line, text in enumerate(read_text(path).splitlines(), 1):
         if not (cells := text.split()):
             continue
         try:
             series, first, second = map(int, cells[:3])
-            row = [str(series), *(f"{folder.as_posix()}/{series:06d}-{photo:02d}.JPG" for photo in (first, second))]
+            row = [str(series), *(f"{prefix}/{series:06d}-{photo:02d}.JPG" for photo in (first, second))]
             labels = (
                 [float(cells[3].replace(",", ".")), int(cells[4]), int(cells[5])] if form == _LABELLED else [0, 0, 0]
             )

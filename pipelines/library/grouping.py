@@ -69,12 +69,15 @@ class Scenes:
 def find_series(scenes: Scenes, links: pd.DataFrame) -> np.ndarray:  # (photos,) codes
     """Average linkage inside each run of linked photos, so a slow drift does not chain one series into the next."""
     count = len(scenes.looks)
-    linked = components(count, [links.loc[links["likeness"] >= SAME_SERIES, ["a", "b"]].to_numpy()])
+    alike = links.loc[links["likeness"] >= SAME_SERIES, ["a", "b"]].to_numpy()
+    linked = components(count, [alike])
+    sizes = np.bincount(linked)
+    all_alike = np.bincount(linked[alike[:, 0]], minlength=len(sizes)) == sizes * (sizes - 1) // 2
     order = np.lexsort((scenes.capture["time"].fillna(0), linked))
     runs = [
         part
         for run in np.split(order, np.flatnonzero(np.diff(linked[order])) + 1)
-        if len(run) > 2
+        if not all_alike[linked[run[0]]]
         for part in np.array_split(run, -(-len(run) // LARGEST_SERIES))
     ]
     series, used = linked.copy(), count

@@ -9,22 +9,18 @@ import pandas as pd
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.extraction.scheduling import Compute
 from photoviews.featurestore.files import PHOTO_SUFFIXES
-from photoviews.featurestore.views.columns import FOCUS_COLUMNS
 from photoviews.pipelines.datasets.listing import list_photos, locate_dataset
 from photoviews.pipelines.datasets.tables import read_table
 from photoviews.pipelines.features import HERE
 from photoviews.pipelines.library import grouping
 from photoviews.pipelines.library.album import Album
 from photoviews.pipelines.library.copying import check_destination, copy_files
-from photoviews.pipelines.library.reasons import faults_against, reason_for_loser, reason_for_winner
 from photoviews.pipelines.library.sets import find_sets
 from photoviews.pipelines.library.sidecars import find_app, pick_marks, write_sidecars
+from photoviews.pipelines.library.verdicts import verdicts
 from photoviews.pipelines.outputs import check_folder, claim_folder, write_csv
 from photoviews.pipelines.pages import write_page
-from photoviews.pipelines.tasks.series import pair_logits, strengths
-from photoviews.pipelines.training.run import PICKER, Model, Run
-
-SURE = 0.8  # a frame is rejected only if the best one beats it with this probability
+from photoviews.pipelines.training.run import PICKER, Run
 
 
 def pick(
@@ -53,7 +49,7 @@ def pick(
     folder = claim_folder(out, "pick")
     album = Album.read(root, paths, [*model.views, *grouping.VIEWS, "focus"], compute, folder)
 
-    photos = choose(album, model, keep, given)
+    photos = verdicts(album, model, *_series_and_sets(album, given), keep)
     picks = album.by_file(photos.drop(columns="whole"))
     write_csv(picks, folder / "picks.csv")
     _write_sheet(folder, album, photos)
@@ -79,55 +75,18 @@ def _given_series(source: Path) -> pd.Series | None:
     return rows["series"].where(rows["series"] != "", rows["path"]).set_axis(rows["path"])
 
 
-def choose(album: Album, model: Model, keep: int, given: pd.Series | None = None) -> pd.DataFrame:
-    """The verdict on each photo, indexed by its row in the album and sorted by series and rank."""
+def _series_and_sets(album: Album, given: pd.Series | None) -> tuple[pd.Series, pd.Series]:
+    """Each photo's series, numbered in order of time unless given; and the kind of set, for photos that are in one."""
     scenes = grouping.Scenes.of(album)
     links = scenes.links()
-    if given is None:
-        sets = find_sets(links, scenes.capture)
-        found = grouping.find_series(scenes, links)
-        found[sets.index] = -1 - sets["set"]
-        in_order = album.capture["time"].sort_values(kind="stable").index
-        series = pd.Series(pd.factorize(found[in_order])[0] + 1, in_order).sort_index()
-    else:
+    if given is not None:
         series = given[album.features.paths].reset_index(drop=True)
-        sets = find_sets(links[series[links["a"]].to_numpy() == series[links["b"]].to_numpy()], scenes.capture)
-
-    codes, embedded = pd.factorize(series, sort=given is None)[0], model.embed(album.features)
-    photos = pd.DataFrame({"series": series, "code": codes, "strength": strengths(model.head, embedded, codes)})
-    photos = photos.sort_values(["code", "strength"], ascending=[True, False], kind="stable")
-    rows, rank = photos.index.to_numpy(), photos.groupby("code").cumcount().to_numpy() + 1
-    alone = photos.groupby("code")["code"].transform("size").to_numpy() == 1
-    # Each frame is set against the best of its series, and the best against the second.
-    best, other = rows[np.arange(len(rows)) - rank + 1], rows[np.arange(len(rows)) + ((rank == 1) & ~alone)]
-    chance = pair_logits(model.head, embedded, np.stack([best, other], axis=1)).sigmoid().cpu().numpy().astype(float)
-    focus = pd.DataFrame(album.view("focus"), columns=FOCUS_COLUMNS)
-    faults = faults_against(focus.iloc[other], focus.iloc[best])
-
-    whole = sets["kind"].reindex(rows).fillna("").to_numpy()
-    close = (chance < SURE) & ~alone & (whole == "")
-    reason = np.array(
-        [
-            (reason_for_winner if place == 1 else reason_for_loser)(found)
-            for place, found in zip(rank, faults, strict=True)
-        ],
-        object,
-    )
-    copy = (album.features.ids[best] == album.features.ids[other]).all(axis=1)
-    reason = np.where(copy, "an identical copy is in this series", reason)
-    reason = np.where(close, "close call, review: " + reason, reason)
-    reason = np.where(whole != "", whole + ", kept whole", np.where(alone, "on its own", reason))
-    return pd.DataFrame(
-        {
-            "series": photos["series"],
-            "rank": rank,
-            "keep": (rank <= keep) | close | (whole != ""),
-            "confidence": np.where(alone | (whole != ""), 1, chance).round(3),
-            "reason": reason.astype(str),
-            "review": close,
-            "whole": whole != "",
-        }
-    )
+        inside = series[links["a"]].to_numpy() == series[links["b"]].to_numpy()
+        return series, find_sets(links[inside], scenes.capture)["kind"]
+    found, sets = grouping.find_series(scenes, links), find_sets(links, scenes.capture)
+    found[sets.index] = -1 - sets["set"]
+    in_order = album.capture["time"].sort_values(kind="stable").index
+    return pd.Series(pd.factorize(found[in_order])[0] + 1, in_order).sort_index(), sets["kind"]
 
 
 def _write_sheet(folder: Path, album: Album, photos: pd.DataFrame) -> None:

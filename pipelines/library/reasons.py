@@ -12,10 +12,12 @@ def faults_against(frames: pd.DataFrame, better: pd.DataFrame) -> list[list[str]
     dimming = 2 * np.log((frames["contrast"] + 0.005) / (better["contrast"] + 0.005)).clip(upper=0)
     centre, border = change["middle_centre"] - dimming, change["middle_border"] - dimming
     subject = (centre < -0.4) & (border > -0.2) & (change["sharpness_centre"] < -0.15)
+    noisier = (change["noise"] - change["log_exposure"].clip(lower=0) > 0.5) & (frames["noise"] > np.log(2))
+    softer = (change["middle_detail"] - dimming < -0.1) & (change["sharpness"] < -0.05)
     measured = {
-        "blurred in the centre": subject,
-        "less sharp": ~subject & (change["middle_detail"] - dimming < -0.1) & (change["sharpness"] < -0.05),
-        "noisier": (change["noise"] - change["log_exposure"].clip(lower=0) > 0.5) & (frames["noise"] > np.log(2)),
+        "blurred in the centre": subject & ~noisier,  # noise hides detail, so blur under it is not claimed
+        "less sharp": softer & ~subject & ~noisier,
+        "noisier": noisier,
         "more blown highlights": frames["clipped_white"] ** 2 - better["clipped_white"] ** 2 > 0.04,
         "darker": (change["log_exposure"] < -0.3) & (frames["exposure"] < 0.4),
         "more tilted": (change["level"] < -0.08) & (change["askew"] > 0.08),
@@ -34,13 +36,12 @@ _VIRTUES = {
 }
 
 
-def reason_for_winner(faults_of_next: list[str]) -> str:
-    if not faults_of_next:
+def reason(faults: list[str], is_best: bool) -> str:
+    """`faults` are the frame's own or, for the best frame, those of the next."""
+    if is_best and faults:
+        return f"{' and '.join(_VIRTUES[fault] for fault in faults[:2])} than the next frame"
+    if is_best:
         return "best of its series, with no clear technical difference from the next"
-    return f"{' and '.join(_VIRTUES[fault] for fault in faults_of_next[:2])} than the next frame"
-
-
-def reason_for_loser(faults: list[str]) -> str:
-    if not faults:
-        return "ranked below the best frame, with no clear technical fault"
-    return f"{' and '.join(faults[:2])} than the best frame"
+    if faults:
+        return f"{' and '.join(faults[:2])} than the best frame"
+    return "ranked below the best frame, with no clear technical fault"

@@ -1,6 +1,7 @@
 """The case study: the test series that a run ranks best and worst, with thumbnails (SPS-MVG's Fig. 4)."""
 
 import io
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from PIL import Image
 from photoviews.featurestore.extraction.scheduling import Compute
 from photoviews.pipelines.features import fill_store, resolve_views
 from photoviews.pipelines.reports.figures import data_uri
-from photoviews.pipelines.tasks.series import strengths
+from photoviews.pipelines.tasks.series import pair_logits, strengths
 from photoviews.pipelines.training.run import Run
 
 _SERIES, _FRAMES, _THUMBNAIL = 3, 6, (220, 160)
@@ -23,11 +24,8 @@ def case_study(run: Run, previews: Path, compute: Compute) -> dict[str, list[dic
     chosen = {"Ranked best": ranked[:count], "Ranked worst": ranked[count:][::-1][:count]}
 
     data = run.dataset.take(run.dataset.photos["series"].isin([name for names in chosen.values() for name in names]))
-    photos = data.photos.assign(
-        strength=strengths(
-            run.model.head, run.model.embed(data.features(compute)), pd.factorize(data.photos["series"])[0]
-        )
-    )
+    compare = partial(pair_logits, run.model.head, run.model.embed(data.features(compute)))
+    photos = data.photos.assign(strength=strengths(compare, pd.factorize(data.photos["series"])[0]))
     if "score" in photos or "rank" in photos:
         photos["truth"] = photos["score"] if "score" in photos else -photos["rank"]
     else:

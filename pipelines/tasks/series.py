@@ -1,6 +1,7 @@
 """Series runs: which of two photos is better, and which is the best of its series."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -32,10 +33,10 @@ def pair_logits(head: SeriesHead, embedded: Tensor, pairs: np.ndarray) -> Tensor
     )
 
 
-def strengths(head: SeriesHead, embedded: Tensor, series: np.ndarray) -> np.ndarray:  # (photos,)
-    """Bradley-Terry strengths within each series, from the head's comparisons."""
+def strengths(compare: Callable[[np.ndarray], Tensor], series: np.ndarray) -> np.ndarray:  # (photos,)
+    """Bradley-Terry strengths within each series. `compare` gives the logits of pairs (n, 2)."""
     pairs = series_pairs(series)
-    probabilities = pair_logits(head, embedded, pairs).cpu().double().sigmoid()
+    probabilities = compare(pairs).cpu().double().sigmoid()
     return bradley_terry(torch.from_numpy(pairs), probabilities, len(series)).numpy()
 
 
@@ -148,7 +149,9 @@ class SeriesTask(Task):
         else:
             preference = torch.from_numpy(self._preference[chosen]).double()
             truth = bradley_terry(torch.from_numpy(local), preference, len(rows)).numpy().round(6)
-        ranked = pd.DataFrame({"truth": truth, "strength": strengths(head, embedded, self._series[rows])})
+        ranked = pd.DataFrame(
+            {"truth": truth, "strength": strengths(partial(pair_logits, head, embedded), self._series[rows])}
+        )
         is_best = ranked == ranked.groupby(self._series[rows]).transform("max")
         top1 = is_best["truth"][is_best["strength"]].groupby(self._series[rows][is_best["strength"]]).mean()
 

@@ -78,6 +78,10 @@ def reduced(features: Features, view: View, reducer: Reducer) -> Tensor:  # (pho
     return result.to(head_device(features.compute))
 
 
+def reduced_inputs(features: Features, views: Sequence[View], reducers: Sequence[Reducer]) -> Inputs:
+    return Inputs([reduced(features, view, reducer) for view, reducer in zip(views, reducers, strict=True)])
+
+
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Torch's random numbers are one per process: take them in turns, and give the caller's back."""

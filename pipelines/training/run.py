@@ -27,7 +27,7 @@ from photoviews.pipelines.datasets.dataset import Dataset
 from photoviews.pipelines.features import Features, views_of_run
 from photoviews.pipelines.outputs import RUN_FILE, read_own_csv, write_csv
 from photoviews.pipelines.tasks.catalog import TASKS
-from photoviews.pipelines.training.inputs import Inputs, head_device, reduced
+from photoviews.pipelines.training.inputs import Inputs, head_device, reduced_inputs
 from photoviews.pipelines.training.settings import Settings
 
 FORMAT = 1
@@ -61,9 +61,7 @@ class Model:
     def inputs(self, features: Features) -> Inputs:
         features.ensure(self.views)
         self.head.to(head_device(features.compute))
-        return Inputs(
-            [reduced(features, view, reducer) for view, reducer in zip(self.views, self.reducers, strict=True)]
-        )
+        return reduced_inputs(features, self.views, self.reducers)
 
     def embed(self, features: Features) -> torch.Tensor:  # (photos, embedding width)
         return self.inputs(features).embedded(self.head, np.arange(len(features.ids)))

@@ -21,7 +21,7 @@ from photoviews.pipelines.features import HERE, Views, is_run_name, resolve_view
 from photoviews.pipelines.outputs import check_folder, claim_folder
 from photoviews.pipelines.tasks.catalog import TASKS
 from photoviews.pipelines.training import settings as presets
-from photoviews.pipelines.training.inputs import Inputs, fit_reducer, reduced, seeded
+from photoviews.pipelines.training.inputs import Inputs, fit_reducer, reduced, reduced_inputs, seeded
 from photoviews.pipelines.training.lineage import Parents, prepare, seen_by, was_seen
 from photoviews.pipelines.training.loop import fit
 from photoviews.pipelines.training.run import PICKER, Model, Run, Trained
@@ -118,21 +118,7 @@ class Trainer:
     def train(self, settings: Settings, views: Sequence[View], parents: Parents) -> Trained:
         dataset = split_dataset(self.dataset, settings, was_seen(self.dataset, parents.seen, self.compute))
         dataset = TASKS[settings.kind].checked(dataset, settings)
-        if self._split is None or not dataset.photos.equals(self._split.photos):
-            self._split, self._reduced = dataset, {}
-        features = dataset.features(self.compute)
-        if parents.reducers:
-            reducers = parents.reducers
-            tensors = [reduced(features, view, reducer) for view, reducer in zip(views, reducers, strict=True)]
-        else:
-            for view in views:
-                if (key := (view.fingerprint, settings.reduce)) not in self._reduced:
-                    reducer = fit_reducer(dataset, view, settings.reduce, settings.kind == "series", self.compute)
-                    self._reduced[key] = reducer, reduced(features, view, reducer)
-            reducers, tensors = map(
-                list, zip(*(self._reduced[v.fingerprint, settings.reduce] for v in views), strict=True)
-            )
-        inputs = Inputs(tensors)
+        reducers, inputs = self._inputs(dataset, settings, views, parents)
 
         # `auto` tries each head. On a tie in validation accuracy the lower loss wins.
         names = HEADS[settings.kind][1:] if settings.head == "auto" else [settings.head]
@@ -145,6 +131,21 @@ class Trainer:
         if len(candidates) > 1:
             best.metrics["candidates"] = {run.model.settings.head: run.metrics["validation"] for run in candidates}
         return tested(replace(best, seen=parents.seen | seen_by(dataset, self.compute)), inputs)
+
+    def _inputs(
+        self, dataset: Dataset, settings: Settings, views: Sequence[View], parents: Parents
+    ) -> tuple[list[Reducer], Inputs]:
+        features = dataset.features(self.compute)
+        if parents.reducers:
+            return parents.reducers, reduced_inputs(features, views, parents.reducers)
+        if self._split is None or not dataset.photos.equals(self._split.photos):
+            self._split, self._reduced = dataset, {}
+        keys = [(view.fingerprint, settings.reduce) for view in views]
+        for key, view in zip(keys, views, strict=True):
+            if key not in self._reduced:
+                reducer = fit_reducer(dataset, view, settings.reduce, settings.kind == "series", self.compute)
+                self._reduced[key] = reducer, reduced(features, view, reducer)
+        return [self._reduced[key][0] for key in keys], Inputs([self._reduced[key][1] for key in keys])
 
 
 def _train_head(

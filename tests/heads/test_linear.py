@@ -21,8 +21,9 @@ def fitted(inputs, targets, widths):
 def test_one_view_is_scikit_learn_s_bayesian_ridge():
     inputs = torch.randn(120, 30)
     targets = inputs @ torch.randn(30, 1) + 4 * torch.randn(120, 1)
-    expected = BayesianRidge(fit_intercept=False).fit(inputs, targets[:, 0]).coef_
-    np.testing.assert_allclose(fitted(inputs, targets, [30])[0][:, 0], expected, atol=0.02)
+    noise_prior = {"alpha_1": 10, "alpha_2": 5 * float(targets.square().mean())}  # twenty rows of half noise
+    expected = BayesianRidge(fit_intercept=False, **noise_prior).fit(inputs, targets[:, 0]).coef_
+    np.testing.assert_allclose(fitted(inputs, targets, [30])[0][:, 0], expected, atol=0.01)
 
 
 def test_a_useless_view_is_shrunk_away():
