@@ -212,7 +212,7 @@ def train(**given: Any) -> Any:
 @click.argument("run")
 @out_option("A new folder for the run. Name it again to resume.", "RUN2")
 @click.option("--preset", metavar="NAME", help="default, or paper: all blocks, with the run's own optimiser.")
-@click.option("--blocks", type=int, help="How many of the backbone's last blocks learn; 0 is all. [default: 2]")
+@click.option("--blocks", type=int, help="How many of the backbone's last blocks learn; 0 is all. [default: 4]")
 @click.option("--epochs", type=int, help="The most epochs. [default: 5]")
 @click.option("--seed", type=int, help="Decides the order and the augmentation.")
 @click.option("--photos", metavar="DIR", help="The dataset's folder, if it has moved.")

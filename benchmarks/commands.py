@@ -15,9 +15,9 @@ def formats(bench):
     for kind in ("heic", "raw", "png", "progressive"):
         for count in (bench.count(4), bench.count(40)):
             folder = photos(bench, kind, count)
-            theirs = peer("dataloader", folder, bench.fresh() / "peer.h5").seconds
+            theirs = peer("tuned_loop", folder, bench.fresh() / "peer.h5").seconds
             yield compared(
-                f"{count} {kind}, 12 MP", cold(bench, folder, "--views", "resnet50").seconds, "dataloader", theirs
+                f"{count} {kind}, 12 MP", cold(bench, folder, "--views", "resnet50").seconds, "tuned_loop", theirs
             )
 
 
@@ -28,12 +28,12 @@ def backbones(bench):
             for count in (bench.count(16), bench.count(160)):
                 folder = photos(bench, "800px", count)
                 theirs = peer(
-                    "dataloader", folder, bench.fresh() / "peer.h5", backbone.repository.removeprefix("timm/")
+                    "tuned_loop", folder, bench.fresh() / "peer.h5", backbone.repository.removeprefix("timm/")
                 )
                 yield compared(
                     f"{name}, {count} at 800px",
                     cold(bench, folder, "--views", name).seconds,
-                    "dataloader",
+                    "tuned_loop",
                     theirs.seconds,
                 )
 

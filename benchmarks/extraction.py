@@ -25,7 +25,7 @@ def prepare(bench, *arguments, **options):
 
 def _resnet50(bench, suffix, **environment):
     prepare(bench, "--views", "resnet50", **environment)
-    peers = ["dataloader"] + ["imagededup"] * bool(importlib.util.find_spec("imagededup"))
+    peers = ["usual_loop", "tuned_loop"] + ["imagededup"] * bool(importlib.util.find_spec("imagededup"))
     for kind, full in SIZES.items():
         folder = photos(bench, kind, bench.count(full))
         ours = cold(bench, folder, "--views", "resnet50", **environment).seconds

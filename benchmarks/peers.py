@@ -1,6 +1,7 @@
 """The peers of `extract`, each run as a process of its own: python peers.py NAME FOLDER OUT [MODEL].
 
-They get the same model, input size and cores. Their settings are the fastest that we found on two cores.
+They get the same model, input size and cores. Their settings are the fastest that we found on two cores,
+except for `usual_loop`, which is the loop as it is commonly written.
 """
 
 import os
@@ -14,9 +15,7 @@ from PIL import Image, ImageOps
 from torchvision import transforms
 
 CORES = len(os.sched_getaffinity(0))
-BATCH = int(os.environ.get("PEER_BATCH", 8))
-WORKERS = int(os.environ.get("PEER_WORKERS", CORES))
-THREADS = int(os.environ.get("PEER_THREADS", CORES))
+CONVOLUTION_BATCH, USUAL_BATCH = 4, 32  # small batches keep a ResNet's activations in the cache
 
 
 def to_tensor(mean, std):
@@ -59,15 +58,20 @@ def timm_model(name):
     )
 
 
-def batches(folder, prepare):
-    return torch.utils.data.DataLoader(Photos(folder, prepare), BATCH, num_workers=WORKERS)
+def batches(folder, prepare, size):
+    return torch.utils.data.DataLoader(Photos(folder, prepare), size, num_workers=CORES)
 
 
-def dataloader(folder, name="resnet50.a1_in1k"):
+def usual_loop(folder):
+    model, prepare = timm_model("resnet50.a1_in1k")
+    model.to(memory_format=torch.contiguous_format)
+    return {"deep": torch.cat([model(batch) for batch in batches(folder, prepare, USUAL_BATCH)])}
+
+
+def tuned_loop(folder, name="resnet50.a1_in1k"):
     model, prepare = timm_model(name)
-    return {
-        "deep": torch.cat([model(batch.to(memory_format=torch.channels_last)) for batch in batches(folder, prepare)])
-    }
+    loader = batches(folder, prepare, CONVOLUTION_BATCH)
+    return {"deep": torch.cat([model(batch.to(memory_format=torch.channels_last)) for batch in loader])}
 
 
 def imagededup(folder):
@@ -76,8 +80,8 @@ def imagededup(folder):
 
     model, prepare = timm_model("resnet50.a1_in1k")
     encoder = CNN(verbose=False, model_config=CustomModel(name="resnet50", model=model, transform=prepare))
-    encoder.batch_size = BATCH
-    return {"deep": np.stack(list(encoder.encode_images(folder, num_enc_workers=WORKERS).values()))}
+    encoder.batch_size = CONVOLUTION_BATCH
+    return {"deep": np.stack(list(encoder.encode_images(folder, num_enc_workers=CORES).values()))}
 
 
 def plain_script(folder):
@@ -113,13 +117,13 @@ def plain_script(folder):
             "focus": focus.focus(photo),
         }
 
-    results = [batch | {"clip": model.encode_image(batch["clip"])} for batch in batches(folder, prepare)]
+    results = [batch | {"clip": model.encode_image(batch["clip"])} for batch in batches(folder, prepare, USUAL_BATCH)]
     return {name: torch.cat([result[name] for result in results]) for name in results[0]}
 
 
 if __name__ == "__main__":
     peer, folder, out, *model_name = sys.argv[1:]
-    torch.set_num_threads(THREADS)
+    torch.set_num_threads(CORES)
     with torch.inference_mode():
         views = globals()[peer](folder, *model_name)
     with h5py.File(out, "w") as file:
