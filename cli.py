@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
+import gc
 import json
 import logging
 import sys
@@ -34,6 +36,9 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         log.handlers, log.propagate = [_Stderr()], False
         log.setLevel(logging.INFO)
+        # Importing torch makes a million objects, which the collector would search again and again, and at exit.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -1,5 +1,6 @@
 """The store and the commands on made features, up to a million rows."""
 
+import os
 import shutil
 
 import h5py
@@ -49,6 +50,7 @@ def look_ups(bench):
         with h5py.File(root / "bare.h5", "w") as file:
             file["ids"], file["values"] = ids, values
         del values
+        os.sync()  # or the disk would still be busy with them
 
         def bare(name, root=root):
             with h5py.File(root / "bare.h5") as file:

@@ -26,6 +26,7 @@ def identify(
     """Ids (n, 2), and by row the cause for each file that cannot be read."""
     remembered, found = store.hashes.read(pack(map(_file_key, paths)))
     ids = remembered if found.any() else np.zeros((len(paths), 2), "<u8")
+    ids[~found] = 0
     failures: dict[int, str] = {}
     unknown = np.flatnonzero(~found).tolist()
     if not unknown:

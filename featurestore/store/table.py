@@ -50,11 +50,11 @@ class ShardTable:
         return locate(ids, self.ids()) < 0
 
     def read(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Values (n, width) in the order asked for, and which of them (n,) were found."""
+        """Values (n, width) in the order asked for, and which of them (n,) were found. The others are not set."""
         values, found = None, np.zeros(len(ids), bool)
         for places, block in self.pieces(ids):
             if values is None:
-                values = np.zeros((len(ids), block.shape[1]), block.dtype)
+                values = np.empty((len(ids), block.shape[1]), block.dtype)
             if block.shape[1] != values.shape[1]:
                 raise PhotoviewsError(f"The rows in {self.folder} differ in length. Raise that view's version.")
             values[places], found[places] = block, True
