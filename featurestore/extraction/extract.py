@@ -56,7 +56,7 @@ def extract_views(
 
     original = locate(ids, ids)  # copies of one photo are computed once
     rows = np.flatnonzero(wanted & (original == np.arange(len(ids))))
-    active = [views[number] for number in np.flatnonzero(needs.any(axis=0))]
+    active = [views[number] for number in np.flatnonzero(needs.any(axis=0)).tolist()]
     failures |= _run(paths, ids, rows, active, needs[:, needs.any(axis=0)], store, compute, progress, previews)
     for row in np.flatnonzero(wanted & np.isin(original, list(failures))).tolist():
         failures[row] = failures[original[row]]

@@ -44,7 +44,8 @@ class LiveInputs(Inputs):
         if self.training:
             pixels = self.augment(pixels)
         self.network.eval()  # batches are too small and too alike to move batch-norm statistics by
-        with torch.autocast(self._device.type, torch.bfloat16) if self._bfloat16 else nullcontext():
+        mixed = self._bfloat16 and self.training  # rounding must not decide whether the frozen run is beaten
+        with torch.autocast(self._device.type, torch.bfloat16) if mixed else nullcontext():
             values = self.network(pixels.to(self._device))
         views = super().forward(rows)
         views[self.place] = self._reducer(values.float().to(self.device))
