@@ -24,6 +24,7 @@ from photoviews.featurestore.files import cache_folder, write_whole
 # Importing OpenVINO reports usage over the network, unless this module is absent.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 import openvino as ov  # noqa: E402
+from openvino import opset13  # noqa: E402
 
 # The bindings set up their NumPy support on first use, and deadlock if two threads get there together.
 ov.Tensor(np.zeros(1, np.uint8), shared_memory=True)
@@ -42,7 +43,7 @@ class ConversionError(Exception):
 class OpenVinoEncoder:
     def __init__(self, backbone: Backbone, threads: int) -> None:
         self._core = ov.Core()
-        has_bfloat16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES") and not backbone.exact
+        has_bfloat16 = not backbone.exact and _runs_bfloat16(self._core)
         # Stacks of small convolutions are fastest while their activations fit the cache, and need their whole first
         # block exact. Big matrix products want more rows, and need only the first layer.
         big_layers = backbone.architecture.startswith(("vit", "vgg", "alexnet"))
@@ -97,6 +98,23 @@ class OpenVinoEncoder:
                         draft.rename(folder)
                     return precision
         raise ConversionError("its converted graph gives other values")
+
+
+def _runs_bfloat16(core: ov.Core) -> bool:
+    """Tries a tiny graph: a CPU that ONEDNN_MAX_CPU_ISA holds back still claims bfloat16."""
+    if "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+        return False
+    pixels = opset13.parameter([1, 16, 8, 8], ov.Type.bf16)
+    pooled = opset13.avg_pool(pixels, [2, 2], [0, 0], [0, 0], [2, 2], True)
+    try:
+        compiled = core.compile_model(ov.Model([pooled], [pixels]), "CPU", {"INFERENCE_PRECISION_HINT": "bf16"})
+    except RuntimeError:
+        return False
+    nodes = (node.get_rt_info() for node in compiled.get_runtime_model().get_ops())
+    return any(
+        "avx512" in node["primitiveType"].astype(str) and node["runtimePrecision"].astype(str) == "bf16"
+        for node in nodes
+    )
 
 
 def _traced(backbone: Backbone, probes: np.ndarray, batch: int) -> tuple[ov.Model, np.ndarray]:

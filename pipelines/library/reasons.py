@@ -13,8 +13,8 @@ def faults_against(frames: pd.DataFrame, better: pd.DataFrame) -> list[list[str]
     centre, border = change["middle_centre"] - dimming, change["middle_border"] - dimming
     subject = (centre < -0.4) & (border > -0.2) & (change["sharpness_centre"] < -0.15)
     noisier = (change["noise"] - change["log_exposure"].clip(lower=0) > 0.5) & (frames["noise"] > np.log(2))
-    # Clumped noise on a textured scene shows only as fine energy that came without any coarse detail.
-    noisier |= (change["fine_floor"] > 0.8) & (change["coarse_detail"].abs() < 0.15) & (change["sharpness"] < 0.3)
+    # Clumped noise on a textured scene shows only as fine energy far beyond any gain in coarse detail.
+    noisier |= change["fine_floor"] - 2 * change["coarse_detail"].clip(lower=0) > 2
     softer = (change["middle_detail"] - dimming < -0.1) & (change["sharpness"] < -0.05)
     measured = {
         "blurred in the centre": subject & ~noisier,  # noise hides detail, so blur under it is not claimed

@@ -144,3 +144,9 @@ for request in [compiled.create_infer_request() for _ in range(8)]:
 def test_threads_that_start_together_do_not_deadlock():
     pytest.importorskip("photoviews.featurestore.backbones.openvino_encoder")
     assert subprocess.check_output([sys.executable, "-P", "-c", FIRST_CALLS_TOGETHER], timeout=30) == b"1" * 8
+
+
+def test_a_cpu_held_back_to_avx2_runs_in_float32(tmp_path, store):
+    make_photos(tmp_path, 2)
+    job = spawn("extract", tmp_path, "--views", "resnet18", env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"})
+    assert "2 computed" in job.communicate()[0]
