@@ -10,6 +10,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from photoviews.heads.dropout import Dropout
+
 _BLOCK_VALUES = 2**20
 
 
@@ -73,7 +75,7 @@ class Siamese(FewShotHead):
         super().__init__()
         sizes = [sum(widths), *[self.WIDTH] * 4]
         self.layers = nn.ModuleList(nn.Linear(before, after) for before, after in pairwise(sizes))
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.out = nn.Linear(self.WIDTH, 1)
         with torch.no_grad():
             for layer in self.layers:  # torch's default shrinks the signal sixfold a layer, and SGD then stalls

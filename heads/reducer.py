@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 
 _MOST_DEVIATIONS = 6.0  # a measure that hardly varied in training must not swamp the rest
+_MOST_STRETCH = 11.0  # of the differences inside series
+_SCALE_ROWS = 512
 
 
 class Reducer(nn.Module):
@@ -40,29 +42,39 @@ class Reducer(nn.Module):
         they are small, and they are what a ranking rests on.
         """
         mean = values.mean(0)
-        deviation = (values - mean).square_().mean(0).sqrt()
-        if one_unit:
-            deviation = deviation.square().mean().sqrt()
+        centred = values - mean
+        deviation = centred.square().mean(0).sqrt() if not one_unit else (_energy(centred) / values.numel()).sqrt()
         varies = deviation > 1e-6 * (mean.abs().mean() if one_unit else mean.abs()) + 1e-12
         reducer = cls(mean, torch.where(varies, 1 / deviation, 0))
+        standard = centred.mul_(reducer.scale) if one_unit else reducer(values)
         if most and values.shape[1] > most:
-            standard = emphasised = reducer(values)
-            if series is not None:
-                within = standard - group_means(standard, series)[series]
-                emphasised = standard + within * (standard.norm() / within.norm().clamp(min=1e-6) - 1).clamp(0, 10)
-            basis = _principal_axes(emphasised, min(most, len(values)))
-            reducer.basis = basis / (standard @ basis).square().mean().sqrt().clamp(min=1e-6)
+            basis = _principal_axes(standard, min(most, len(values)), series)
+            sample = standard[:: -(-len(values) // _SCALE_ROWS)]
+            reducer.basis = basis / (sample @ basis).square().mean().sqrt().clamp(min=1e-6)
         return reducer
 
 
 def group_means(values: Tensor, groups: Tensor) -> Tensor:  # (rows, width), (rows,) -> (groups, width)
     counts = torch.bincount(groups).clamp(min=1)
-    return values.new_zeros(len(counts), values.shape[1]).index_add_(0, groups, values) / counts[:, None]
+    return values.new_zeros(len(counts), values.shape[1]).index_add_(0, groups, values).div_(counts[:, None])
 
 
-def _principal_axes(values: Tensor, count: int) -> Tensor:  # (rows, width) -> (width, count), orthonormal
-    """Subspace iteration from a fixed start. Only the span matters, so the axes are not sorted."""
-    axes = values.T @ torch.randn(len(values), count, generator=torch.Generator().manual_seed(0)).to(values)
+def _energy(values: Tensor) -> Tensor:
+    """The sum of squares, row by row: one float32 sum over millions of values would drift."""
+    return torch.linalg.vector_norm(values, dim=1).square().sum()
+
+
+def _principal_axes(values: Tensor, count: int, series: Tensor | None) -> Tensor:
+    """(rows, width) -> (width, count), orthonormal. Subspace iteration; only the span matters, so it is not sorted."""
+    groups = torch.arange(len(values)) if series is None else series
+    means, stretch = values, 1.0
+    if series is not None:
+        means, total = group_means(values, series), _energy(values)
+        inside = total - torch.linalg.vector_norm(means, dim=1).square() @ torch.bincount(series).to(means)
+        stretch = float((total / inside.clamp(min=1e-6)).sqrt().clamp(1, _MOST_STRETCH))
+    rows = torch.linspace(0, len(values) - 1, count).long()
+    axes = torch.lerp(means[groups[rows]], values[rows], stretch).T
     for _ in range(3):  # fewer lose faint directions, and with them accuracy
-        axes = torch.linalg.qr(values.T @ (values @ axes)).Q
+        scores = values @ axes  # stretched here, rather than in a copy of the wide values
+        axes = torch.linalg.qr(values.T @ torch.lerp(group_means(scores, groups)[groups], scores, stretch**2)).Q
     return axes.contiguous()

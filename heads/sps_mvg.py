@@ -6,7 +6,18 @@ import torch
 from torch import Tensor, nn
 
 from photoviews.heads.attention import ChannelAttention
+from photoviews.heads.dropout import Dropout
 from photoviews.heads.graph import GraphConvolution, affinity
+
+# Quiet projections under a comparison that keeps its signal: with torch's defaults, SGD sits at chance for epochs.
+_PROJECTION_GAIN, _RELU_GAIN = 0.17, 2**0.5
+
+
+def _linear(before: int, after: int, gain: float, bias: bool = True) -> nn.Linear:
+    """A layer that starts by multiplying the spread of its input by `gain`."""
+    layer = nn.Linear(before, after, bias)
+    nn.init.normal_(layer.weight, std=gain / before**0.5)
+    return layer
 
 
 class MultiViewGraph(nn.Module):
@@ -18,7 +29,7 @@ class MultiViewGraph(nn.Module):
         super().__init__()
         self.width = len(widths) * channels
         self.centre = centre if graph == "star" else None
-        self.projections = nn.ModuleList(nn.Linear(width, channels) for width in widths)
+        self.projections = nn.ModuleList(_linear(width, channels, _PROJECTION_GAIN) for width in widths)
         self.convolution = None if graph == "off" else GraphConvolution(channels)
         self.attention = None if pooling == "none" else ChannelAttention(channels, pooling)
         self.register_buffer("threshold", torch.tensor(0.0))
@@ -39,16 +50,16 @@ class Comparison(nn.Module):
     def __init__(self, width: int, hidden: int, fusion: str) -> None:
         super().__init__()
         self.joins = fusion == "join"
-        self.first = nn.Linear(2 * width if self.joins else width, hidden)
-        self.second = nn.Linear(hidden, hidden // 2)
-        self.last = nn.Linear(hidden // 2, 1, bias=False)
+        self.first = _linear(2 * width if self.joins else width, hidden, _RELU_GAIN)
+        self.second = _linear(hidden, hidden // 2, _RELU_GAIN)
+        self.last = _linear(hidden // 2, 1, 1, bias=False)
 
     def forward(self, a: Tensor, b: Tensor) -> Tensor:  # (pairs, width) twice -> (pairs,) logits
         if self.joins:
             hidden = self.first(torch.stack([torch.cat([a, b], 1), torch.cat([b, a], 1)]))
         else:
-            difference = (a - b) @ self.first.weight.T
-            hidden = torch.stack([difference, -difference]) + self.first.bias
+            difference = nn.functional.linear(a - b, self.first.weight)
+            hidden = torch.addcmul(self.first.bias, difference, a.new_tensor([[[1]], [[-1]]]))
         forwards, backwards = self.last(self.second(hidden.relu()).relu()).squeeze(-1)
         return forwards - backwards
 
@@ -63,7 +74,7 @@ class SeriesHead(nn.Module):
         self, widths: Sequence[int], network: MultiViewGraph | None, comparison: Comparison | None, dropout: float = 0
     ) -> None:
         super().__init__()
-        self.network, self.comparison, self.dropout = network, comparison, nn.Dropout(dropout)
+        self.network, self.comparison, self.dropout = network, comparison, Dropout(dropout)
         self.linear = nn.Parameter(torch.zeros(sum(widths)), requires_grad=False)
 
     def embed(self, views: Sequence[Tensor]) -> Tensor:  # -> (photos, 1 + network width); the score comes first
@@ -72,6 +83,7 @@ class SeriesHead(nn.Module):
 
     def forward(self, embedded: Tensor, pairs: Tensor) -> Tensor:  # (photos, ...), (pairs, 2) -> (pairs,)
         """Each photo is embedded once, however many pairs it is in."""
-        a, b = embedded.index_select(0, pairs[:, 0]), embedded.index_select(0, pairs[:, 1])
-        logits = a[:, 0] - b[:, 0]
-        return logits + self.comparison(a[:, 1:], b[:, 1:]) if self.comparison else logits
+        both = embedded.index_select(0, pairs.T.ravel())  # (2 * pairs, ...): all of a, then all of b
+        scores, features = both.split([1, both.shape[1] - 1], 1)
+        logits = torch.sub(*scores[:, 0].chunk(2))
+        return logits + self.comparison(*features.chunk(2)) if self.comparison else logits

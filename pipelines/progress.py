@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ def progress(unit: str = "photos") -> Iterator[Callable[[str, int, int], None]]:
 
     def update(stage: str, done: int, total: int) -> None:
         nonlocal logged, bar
+        if threading.current_thread() is not threading.main_thread():  # side by side, bars would overwrite each other
+            return
         now = time.monotonic()
         rate = done / max(now - started.setdefault(stage, logged if done else now), 1e-9)
         status = f"{done}/{total} {unit}"

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +20,7 @@ from photoviews.pipelines.datasets.listing import list_photos, locate_dataset
 from photoviews.pipelines.datasets.pairs import components, series_pairs
 from photoviews.pipelines.datasets.tables import read_table, require
 from photoviews.pipelines.features import Features, absolute_paths
+from photoviews.pipelines.outputs import csv_text
 
 CLEAR_PREFERENCE = 0.7
 
@@ -53,6 +55,11 @@ class Dataset:
         """With the views extracted and an `id` column. Unreadable photos are named and left out."""
         features, usable = Features.extract(self.root, self.photos["path"].tolist(), views, compute)
         return self.take(usable).assign(id=to_hex(features.ids))
+
+    @cached_property
+    def as_csv(self) -> dict[str, str]:
+        """Kept, since all the runs of an ablation save the same two tables."""
+        return {"photos": csv_text(self.photos), "pairs": csv_text(self.pairs)}
 
     def features(self, compute: Compute) -> Features:
         return Features(self.root, self.photos["path"].to_numpy(object), from_hex(self.photos["id"].tolist()), compute)

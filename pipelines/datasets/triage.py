@@ -52,4 +52,5 @@ def _read_list(root: Path, path: Path, photos: str, form: str) -> pd.DataFrame:
     if not rows:
         raise PhotoviewsError(f"{path} is empty. Restore it from the Photo Triage download.")
     table = pd.DataFrame(rows, columns=["series", "path_a", "path_b", "preference", "rank_a", "rank_b"])
-    return table.assign(path_a=resolve_paths(root, table["path_a"]), path_b=resolve_paths(root, table["path_b"]))
+    found = resolve_paths(root, [path for row in rows for path in row[1:3]])
+    return table.assign(path_a=found[::2], path_b=found[1::2])

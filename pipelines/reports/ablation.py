@@ -3,12 +3,15 @@
 import hashlib
 import json
 import logging
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 
 from photoviews.featurestore.errors import NoWeightsError
 from photoviews.featurestore.extraction.scheduling import Compute, run_tasks
@@ -30,6 +33,8 @@ from photoviews.pipelines.training.trainer import Trainer, views_and_parents
 
 log = logging.getLogger(__name__)
 
+_LANES = 2  # a head's steps are too small to share among cores, and spend about half their time in Python
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -41,7 +46,11 @@ class Cell:
     folder: Path
 
     def train(self, trainer: Trainer) -> None:
-        trainer.train(self.settings, self.views, self.parents).save(claim_folder(self.folder, "run"))
+        self.ready(trainer)()
+
+    def ready(self, trainer: Trainer) -> Callable[[], object]:
+        training = trainer.ready(self.settings, self.views, self.parents)
+        return lambda: training().save(claim_folder(self.folder, "run"))
 
 
 def ablate(
@@ -102,18 +111,36 @@ def _train_missing(cells: dict[Path, Cell], data: Dataset, folder: Path, compute
     trainer, done = Trainer(data, replace(compute, store=store, scheduler=None)), 0
     with progress("cells") as update:
 
-        def count(_: None) -> None:
+        def count(_: object) -> None:
             nonlocal done
             done += 1
             update("Ablating", done, len(missing))
 
         update("Ablating", 0, len(missing))
-        tasks = [partial(cell.train, trainer) for cell in missing]
-        if compute.scheduler and tasks:
+        if compute.scheduler and missing:
+            tasks = [partial(cell.train, trainer) for cell in missing]
             run_tasks(tasks, count, compute, [store / MARKER, folder / OUTPUT_MARKER])
-        else:  # one after another: torch spreads each over the cores
+        else:
+            _side_by_side((cell.ready(trainer) for cell in missing), count)
+
+
+def _side_by_side(tasks: Iterable[Callable[[], object]], on_result: Callable[[object], None]) -> None:
+    """Takes a task only when a lane is free, so memory holds the views of few splits."""
+    threads, running = torch.get_num_threads(), set[Future[object]]()
+    try:
+        with ThreadPoolExecutor(
+            _LANES, initializer=torch.set_num_threads, initargs=(max(1, threads // _LANES),)
+        ) as pool:
             for task in tasks:
-                count(task())
+                if len(running) == _LANES:
+                    finished, running = wait(running, return_when=FIRST_COMPLETED)
+                    for future in finished:
+                        on_result(future.result())
+                running.add(pool.submit(task))
+            for future in as_completed(running):
+                on_result(future.result())
+    finally:
+        torch.set_num_threads(threads)  # or later threads of the caller's would start with the lanes' count
 
 
 def _digest(data: Dataset) -> str:

@@ -44,6 +44,9 @@ class Task(ABC):
         """Fits in closed form what can be, and says whether that makes a usable head."""
         return False
 
+    def hasten(self, head: Any, factors: Sequence[float]) -> None:  # noqa: B027
+        """Multiplies the gradients of the weights that read each view by its factor."""
+
     @abstractmethod
     def batches(self, generator: np.random.Generator) -> list[np.ndarray]:
         """One epoch of training."""

@@ -58,12 +58,14 @@ class SeriesTask(Task):
         self._pairs = dataset.pairs[["a", "b"]].to_numpy()
         self._preference = dataset.pairs["preference"].to_numpy(np.float32)
         self._series = pd.factorize(dataset.photos["series"])[0]
-        self._split = dataset.photos["split"].iloc[self._pairs[:, 0]]
+        sides, names = pd.factorize(dataset.photos["split"])
+        self._by_split = {name: np.flatnonzero(sides[self._pairs[:, 0]] == side) for side, name in enumerate(names)}
 
     @staticmethod
     def checked(dataset: Dataset, settings: Settings) -> Dataset:
+        task = SeriesTask(dataset, settings)
         for split in ("train", "validation"):
-            if not SeriesTask(dataset, settings).can_score(split):
+            if not task.can_score(split):
                 raise PhotoviewsError(
                     f"The {split} split has no series with one photo better than another. Add series."
                 )
@@ -107,6 +109,10 @@ class SeriesTask(Task):
         scale = best_scale((held_out[a] - held_out[b])[:, 0], lambda logits: pair_loss(so_far + logits, hedged))
         head.linear.add_(scale * weights[:, 0].to(inputs.device))
         return True
+
+    def hasten(self, head: SeriesHead, factors: Sequence[float]) -> None:
+        for projection, factor in zip(head.network.projections if head.network else (), factors, strict=False):
+            projection.get_parameter("weight").register_hook(partial(torch.mul, other=factor))
 
     def batches(self, generator: np.random.Generator) -> list[np.ndarray]:
         """Pairs, series by series, so that a batch embeds each of its photos once."""
@@ -175,7 +181,7 @@ class SeriesTask(Task):
         return {name: figures[name] for name in ("accuracy", "accuracy_clear", "f1", "log_loss", "top1")}
 
     def _of(self, split: str) -> np.ndarray:
-        return np.flatnonzero(self._split == split)
+        return self._by_split.get(split, np.empty(0, np.int64))
 
     def _judge(self, head: SeriesHead, embedded: Tensor, rows: np.ndarray, chosen: np.ndarray) -> pd.DataFrame:
         """A pair that people split evenly on has no right answer, and a dead heat is half right."""

@@ -39,6 +39,9 @@ class LiveInputs(Inputs):
         size = self.view.backbone.size
         self._crop = None if model.settings.kind == "series" else v2.RandomResizedCrop(size, scale=(0.5, 1))
 
+    def reseed(self, seed: int) -> None:
+        torch.manual_seed(seed)  # torchvision's crops draw from the process's generator
+
     def forward(self, rows: np.ndarray) -> list[Tensor]:
         pixels = torch.from_numpy(self._decode(rows.tolist()))  # (rows, size, size, 3)
         if self.training:

@@ -18,6 +18,8 @@ from photoviews.pipelines.training.optimizer import Optimizer
 
 log = logging.getLogger(__name__)
 
+_LEAST_GAIN, _STALL = 0.003, 0.01  # shares of the validation loss
+
 
 @dataclass
 class State:
@@ -28,6 +30,14 @@ class State:
     best_epoch: int = 0
     history: list[dict[str, float]] = field(default_factory=list)
     tensors: dict[str, Tensor] = field(default_factory=dict)  # under best/, now/ and optimizer/
+
+    def is_promising(self, patience: int, from_scratch: bool) -> bool:
+        """Whether to train another epoch. A new network can sit at chance for many, which is no reason to stop."""
+        losses = [record["validation_loss"] for record in self.history]
+        if from_scratch and math.isclose(losses[-1], losses[0], rel_tol=_STALL):
+            return True
+        gaining = min(losses[-patience:]) < (1 - _LEAST_GAIN) * min(losses[:-patience], default=math.inf)
+        return gaining and self.epoch <= self.best_epoch + patience
 
 
 def fit(
@@ -46,7 +56,8 @@ def fit(
     `checkpoint` is offered the state after each batch, and told whether an epoch has just ended.
     """
     settings, state = task.settings, state or State()
-    learning = {name: value for name, value in nn.ModuleList([head, inputs]).named_parameters() if value.requires_grad}
+    parts = nn.ModuleList([head, inputs])
+    learning = {name: value for name, value in parts.named_parameters() if value.requires_grad}
     optimizer = Optimizer(learning, settings)
 
     def current(prefix: str) -> dict[str, Tensor]:
@@ -68,12 +79,14 @@ def fit(
         state.history, state.tensors = [_record(0, math.nan, start)], current("best")
 
     with progress("batches") as update:
-        while learning and state.epoch <= min(settings.epochs, state.best_epoch + settings.patience):
+        while learning and state.epoch <= settings.epochs and state.is_promising(settings.patience, doubt is None):
             generator = np.random.default_rng([settings.seed, state.epoch])
-            torch.manual_seed(int(generator.integers(2**32)))
+            seed = int(generator.integers(2**32))
+            for part in parts.modules():
+                if reseed := getattr(part, "reseed", None):
+                    reseed(seed)
             batches, losses = task.batches(generator), []
-            head.train()
-            inputs.train()
+            parts.train()
             for batch in batches[state.step :]:
                 done = (state.epoch - 1) * len(batches) + state.step
                 loss = task.loss(head, inputs, batch)

@@ -38,7 +38,7 @@ class Optimizer:
         common: dict[str, Any] = {"lr": settings.learning_rate * decay, "weight_decay": settings.weight_decay}
         with torch.no_grad():
             if settings.optimizer == "sgd":
-                fixed: dict[str, Any] = {"dampening": 0, "nesterov": False, "maximize": False, "foreach": True}
+                fixed: dict[str, Any] = {"dampening": 0, "nesterov": False, "maximize": False, "fused": True}
                 sgd(parameters, gradients, list(self._moments[0]), momentum=settings.momentum, **common, **fixed)
             else:
                 steps = [torch.tensor(number - 1.0, device=value.device) for value in parameters]

@@ -85,8 +85,9 @@ class Trained:
         earlier = {f"before_refit.{name}": value for name, value in self.before_refit.items()}
         save_weights(modules.state_dict() | earlier, folder / "head.safetensors")
         write_whole(folder / "seen.safetensors", numpy_files.save(asdict(self.seen)))
-        tables = {"photos": self.dataset.photos, "pairs": self.dataset.pairs, "history": self.history}
-        for name, table in (tables | {"outcomes": self.outcomes}).items():
+        for name, text in self.dataset.as_csv.items():
+            write_whole(folder / f"{name}.csv", text)
+        for name, table in {"history": self.history, "outcomes": self.outcomes}.items():
             if table is not None:
                 write_csv(table, folder / f"{name}.csv")
         write_whole(folder / "metrics.json", json.dumps(self.metrics, indent=1))

@@ -65,7 +65,7 @@ class Settings:
     schedule: str = "cosine"
     batch_size: int = 256  # pairs for series, photos otherwise
     epochs: int = 30
-    patience: int = 4  # epochs without a better validation loss before stopping
+    patience: int = 4  # epochs without a clearly lower validation loss before stopping
     refit: bool = True  # if the closed-form fit is kept, fit it again with the validation photos
     blocks: int = 0  # in fine-tuning, how many of the backbone's last blocks learn; 0 is all
 

@@ -2,8 +2,9 @@
 
 import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ from photoviews.pipelines.training import settings as presets
 from photoviews.pipelines.training.inputs import Inputs, fit_reducer, reduced, reduced_inputs, seeded
 from photoviews.pipelines.training.lineage import Parents, prepare, seen_by, was_seen
 from photoviews.pipelines.training.loop import fit
-from photoviews.pipelines.training.run import PICKER, Model, Run, Trained
+from photoviews.pipelines.training.run import PICKER, Model, Run, Seen, Trained
 from photoviews.pipelines.training.settings import HEADS, SERIES_ONLY, Settings
 
 log = logging.getLogger(__name__)
@@ -116,21 +117,17 @@ class Trainer:
     _reduced: dict[tuple[str, int], tuple[Reducer, torch.Tensor]] = field(default_factory=dict)
 
     def train(self, settings: Settings, views: Sequence[View], parents: Parents) -> Trained:
+        return self.ready(settings, views, parents)()
+
+    def ready(self, settings: Settings, views: Sequence[View], parents: Parents) -> Callable[[], Trained]:
+        """Splits and reduces now, and gives the training itself, which may run beside others."""
         dataset = split_dataset(self.dataset, settings, was_seen(self.dataset, parents.seen, self.compute))
         dataset = TASKS[settings.kind].checked(dataset, settings)
-        reducers, inputs = self._inputs(dataset, settings, views, parents)
-
-        # `auto` tries each head. On a tie in validation accuracy the lower loss wins.
-        names = HEADS[settings.kind][1:] if settings.head == "auto" else [settings.head]
-        candidates = [
-            _train_head(dataset, replace(settings, head=name), list(views), reducers, inputs, parents) for name in names
-        ]
-        best = max(
-            candidates, key=lambda run: (run.metrics["validation"]["accuracy"], -run.metrics["validation"]["loss"])
-        )
-        if len(candidates) > 1:
-            best.metrics["candidates"] = {run.model.settings.head: run.metrics["validation"] for run in candidates}
-        return tested(replace(best, seen=parents.seen | seen_by(dataset, self.compute)), inputs)
+        if self._split is None or not dataset.photos.equals(self._split.photos):
+            self._split, self._reduced = dataset, {}
+        reducers, inputs = self._inputs(self._split, settings, views, parents)
+        seen = parents.seen | seen_by(dataset, self.compute)
+        return partial(_train_best, self._split, settings, list(views), reducers, inputs, parents, seen)
 
     def _inputs(
         self, dataset: Dataset, settings: Settings, views: Sequence[View], parents: Parents
@@ -138,8 +135,6 @@ class Trainer:
         features = dataset.features(self.compute)
         if parents.reducers:
             return parents.reducers, reduced_inputs(features, views, parents.reducers)
-        if self._split is None or not dataset.photos.equals(self._split.photos):
-            self._split, self._reduced = dataset, {}
         keys = [(view.fingerprint, settings.reduce) for view in views]
         for key, view in zip(keys, views, strict=True):
             if key not in self._reduced:
@@ -148,22 +143,44 @@ class Trainer:
         return [self._reduced[key][0] for key in keys], Inputs([self._reduced[key][1] for key in keys])
 
 
+def _train_best(
+    dataset: Dataset,
+    settings: Settings,
+    views: list[View],
+    reducers: list[Reducer],
+    inputs: Inputs,
+    parents: Parents,
+    seen: Seen,
+) -> Trained:
+    """`auto` tries each head. On a tie in validation accuracy the lower loss wins."""
+    names = HEADS[settings.kind][1:] if settings.head == "auto" else [settings.head]
+    candidates = [
+        _train_head(dataset, replace(settings, head=name), views, reducers, inputs, parents) for name in names
+    ]
+    best = max(candidates, key=lambda run: (run.metrics["validation"]["accuracy"], -run.metrics["validation"]["loss"]))
+    if len(candidates) > 1:
+        best.metrics["candidates"] = {run.model.settings.head: run.metrics["validation"] for run in candidates}
+    return tested(replace(best, seen=seen), inputs)
+
+
 def _train_head(
     dataset: Dataset, settings: Settings, views: list[View], reducers: list[Reducer], inputs: Inputs, parents: Parents
 ) -> Trained:
     task = TASKS[settings.kind](dataset, settings)
     with seeded(settings.seed):
         fresh = parents.head or task.build(settings, views, inputs.widths, task.classes)
-        head = copy.deepcopy(fresh).to(inputs.device)
-        warm = task.warm_start(head, inputs, "train", continuing=parents.head is not None)
-        state = fit(head, inputs, task, doubt=_DOUBT if warm else None)
-        task.tune(head, inputs)
-        metrics = validation_metrics(task.validate(head, inputs)) | {"epoch": state.best_epoch}
-        metrics["refitted"], earlier = warm and settings.refit and not state.best_epoch, {}
-        if metrics["refitted"]:
-            judged, head = head.state_dict(), copy.deepcopy(fresh).to(inputs.device)
-            task.warm_start(head, inputs, "train", "validation", continuing=parents.head is not None)
-            earlier = {name: judged[name] for name, value in head.state_dict().items() if not value.equal(judged[name])}
+    head = copy.deepcopy(fresh).to(inputs.device)
+    warm = task.warm_start(head, inputs, "train", continuing=parents.head is not None)
+    if settings.optimizer == "sgd":  # its steps grow with an input's width, so reducing a view would slow them
+        task.hasten(head, [len(reducer.mean) / reducer.width for reducer in reducers])
+    state = fit(head, inputs, task, doubt=_DOUBT if warm else None)
+    task.tune(head, inputs)
+    metrics = validation_metrics(task.validate(head, inputs)) | {"epoch": state.best_epoch}
+    metrics["refitted"], earlier = warm and settings.refit and not state.best_epoch, {}
+    if metrics["refitted"]:
+        judged, head = head.state_dict(), copy.deepcopy(fresh).to(inputs.device)
+        task.warm_start(head, inputs, "train", "validation", continuing=parents.head is not None)
+        earlier = {name: judged[name] for name, value in head.state_dict().items() if not value.equal(judged[name])}
     model = Model(settings, views, reducers, head.eval(), task.classes, parents.classes)
     return Trained(model, dataset, parents.seen, pd.DataFrame(state.history), metrics, before_refit=earlier)
 

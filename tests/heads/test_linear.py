@@ -51,6 +51,15 @@ def test_the_reducer_standardises():
     np.testing.assert_allclose(Reducer.fit(values, 0, one_unit=False)(values), expected, atol=1e-4)
 
 
+def test_the_reducer_keeps_what_differs_inside_series():
+    series = torch.arange(100).repeat_interleave(3)
+    values = 0.01 * torch.randn(300, 40)
+    values[:, :6] += torch.randn(100, 6)[series]
+    values[:, 39] += 0.4 * torch.randn(300)
+    plain, inside = (Reducer.fit(values, 5, True, groups).basis for groups in (None, series))
+    assert plain[39].norm() / plain[:, 0].norm() < 0.3 and inside[39].norm() / inside[:, 0].norm() > 0.95
+
+
 def test_the_reducer_keeps_the_principal_subspace():
     values = torch.randn(300, 5) @ torch.randn(5, 40) + 0.1 * torch.randn(300, 40)
     basis = torch.nn.functional.normalize(Reducer.fit(values, 5, one_unit=True).basis, dim=0)

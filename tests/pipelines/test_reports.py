@@ -1,8 +1,10 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from helpers import cli, cli_json, snapshot
 from scipy.stats import bootstrap
 
@@ -58,6 +60,15 @@ def test_an_ablation_resumes_and_widens(series, tmp_path):
     }
     assert "6 cells: 3 to train, 3 done before" in cli(*command, "--seeds", 3).stderr
     assert finished.items() <= snapshot(tmp_path / "runs").items()
+
+
+def test_a_cell_is_the_same_alone_as_beside_others(series, tmp_path):
+    grid, threads = {"views": ["color,focus"], "head": "mvg", "epochs": 3}, torch.get_num_threads()
+    ablate("series", series, tmp_path / "alone", seeds=[1], **grid)
+    ablate("series", series, tmp_path / "together", seeds=3, **grid)
+    (alone,) = (tmp_path / "alone").glob("runs/*/head.safetensors")
+    assert alone.read_bytes() == (tmp_path / "together" / alone.relative_to(tmp_path / "alone")).read_bytes()
+    assert ThreadPoolExecutor().submit(torch.get_num_threads).result() == threads
 
 
 def test_the_statistics_of_an_ablation(classes, tmp_path):
