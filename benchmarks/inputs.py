@@ -53,7 +53,7 @@ def _make(kind: str, number: int, data: Path, path: Path) -> None:
         content = (data / "formats" / "arrow.heic").read_bytes()
         path.write_bytes(content + b"\0\0\0\x0cfree" + number.to_bytes(4))
         return None
-    options = {"compress_level": 1} if kind == "png" else {"quality": 93, "progressive": kind == "progressive"}
+    options = {"compress_level": 1} if kind == "png" else {"quality": 91, "progressive": kind == "progressive"}
     return Image.fromarray(pixels).save(path, "PNG" if kind == "png" else "JPEG", **options)
 
 

@@ -1,5 +1,6 @@
 """How two frames line up, from their `layout` views: the shift that fits best, and how well it fits."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 
@@ -19,7 +20,7 @@ _OVERLAP = np.outer(_INSIDE.mean(axis=1), _INSIDE.mean(axis=1))
 _ACROSS, _DOWN = np.meshgrid(_SHIFTS / SIDE, _SHIFTS / SIDE)
 _IS_NEAR = (np.maximum(abs(_ACROSS), abs(_DOWN)) <= NEAR).ravel()
 _IS_SWEEP = (np.minimum(abs(_ACROSS), abs(_DOWN)) <= 0.1).ravel()  # along one axis
-_BLOCK = 512
+_BLOCK = 128
 
 # Pairs that half fit are tried again turned and zoomed, as a hand-held camera would have it.
 _DOUBTFUL = (0.25, 0.7)
@@ -41,18 +42,25 @@ def structure(layouts: np.ndarray) -> np.ndarray:  # (photos, side * side) -> (p
     return detail / np.sqrt(ndimage.gaussian_filter(detail**2, (0, 4, 4)) + 0.03**2)
 
 
-def align(structures: np.ndarray, pairs: np.ndarray) -> Alignment:
+def align(structures: np.ndarray, pairs: np.ndarray, threads: int) -> Alignment:
     near, best, where = np.zeros(len(pairs)), np.zeros(len(pairs)), np.zeros(len(pairs), int)
-    for start in range(0, len(pairs), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        fit = _correlations(structures, pairs[block])
+
+    def shifted(rows: np.ndarray) -> None:
+        fit = _correlations(structures, pairs[rows])
         along_axis = np.where(_IS_SWEEP, fit, -1)
-        near[block], best[block], where[block] = fit[:, _IS_NEAR].max(1), along_axis.max(1), along_axis.argmax(1)
-    doubtful = np.flatnonzero((near > _DOUBTFUL[0]) & (near < _DOUBTFUL[1]))
-    for start in range(0, len(doubtful), _BLOCK):
-        block_rows = doubtful[start : start + _BLOCK]
-        near[block_rows] = np.maximum(near[block_rows], _near_when_warped(structures, pairs[block_rows]) - _WARP_COST)
+        near[rows], best[rows], where[rows] = fit[:, _IS_NEAR].max(1), along_axis.max(1), along_axis.argmax(1)
+
+    def warped(rows: np.ndarray) -> None:
+        near[rows] = np.maximum(near[rows], _near_when_warped(structures, pairs[rows]) - _WARP_COST)
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(shifted, _blocks(np.arange(len(pairs)))))
+        list(pool.map(warped, _blocks(np.flatnonzero((near > _DOUBTFUL[0]) & (near < _DOUBTFUL[1])))))
     return Alignment(near, best, np.stack([_ACROSS.ravel()[where], _DOWN.ravel()[where]], axis=1))
+
+
+def _blocks(rows: np.ndarray) -> list[np.ndarray]:
+    return [rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK)]
 
 
 def _near_when_warped(structures: np.ndarray, pairs: np.ndarray) -> np.ndarray:  # (pairs,)

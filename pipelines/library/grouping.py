@@ -31,13 +31,15 @@ class Scenes:
     colours: np.ndarray  # (photos, bins), roots of shares
     structures: np.ndarray  # (photos, side, side)
     capture: pd.DataFrame  # with `brightness`, in stops
+    threads: int
 
     @classmethod
     def of(cls, album: Album) -> Self:
         layouts = album.view("layout")
         brightness = 2.2 * np.log2(layouts.reshape(-1, LAYOUT_SIDE**2).mean(axis=1) + 4)
         capture = album.capture.assign(brightness=brightness)
-        return cls(unit_rows(album.view("clip")), np.sqrt(album.view("color")), structure(layouts), capture)
+        looks, colours = unit_rows(album.view("clip")), np.sqrt(album.view("color"))
+        return cls(looks, colours, structure(layouts), capture, album.features.compute.threads)
 
     def links(self) -> pd.DataFrame:
         """The pairs that may show one scene."""
@@ -47,7 +49,7 @@ class Scenes:
     def compare(self, pairs: np.ndarray) -> pd.DataFrame:
         """For pairs (n, 2): `a`, `b`, the `seconds` between, how they line up, and their `likeness`."""
         a, b = pairs.T
-        fit, seconds = align(self.structures, pairs), self._seconds(pairs)
+        fit, seconds = align(self.structures, pairs, self.threads), self._seconds(pairs)
         likeness = fit.near + 1.5 * (_dots(self.looks, pairs) - 0.9) + 0.4 * (_dots(self.colours, pairs) - 0.9)
         likeness += np.nan_to_num(np.interp(np.log(seconds + 1e-3), np.log(_SECONDS), _BONUS))
         moved_on = (np.abs(fit.shift).max(axis=1) > NEAR) & (fit.best > fit.near + 0.05) & (fit.best > 0.5)
