@@ -2,8 +2,8 @@
 
 import os
 
-from extraction import cold, compared, prepare
-from harness import peer, photoviews, timed
+from extraction import cold, compared, peer, prepare
+from harness import photoviews, timed
 from inputs import photos
 
 from photoviews.featurestore.backbones.catalog import BACKBONES
@@ -13,9 +13,9 @@ from photoviews.pipelines import Compute, extract, read_views
 def formats(bench):
     prepare(bench, "--views", "resnet50")
     for kind in ("heic", "raw", "png", "progressive"):
-        for count in (bench.count(4), bench.count(40)):
+        for count in (bench.count(10), bench.count(100)):
             folder = photos(bench, kind, count)
-            theirs = peer("tuned_loop", folder, bench.fresh() / "peer.h5").seconds
+            theirs = peer(bench, "tuned_loop", folder)
             yield compared(
                 f"{count} {kind}, 12 MP", cold(bench, folder, "--views", "resnet50").seconds, "tuned_loop", theirs
             )
@@ -25,17 +25,11 @@ def backbones(bench):
     for name, backbone in BACKBONES.items():
         if name not in ("clip", "resnet50", "alexnet"):
             prepare(bench, "--views", name)
-            for count in (bench.count(16), bench.count(160)):
+            for count in (bench.count(30), bench.count(300)):
                 folder = photos(bench, "800px", count)
-                theirs = peer(
-                    "tuned_loop", folder, bench.fresh() / "peer.h5", backbone.repository.removeprefix("timm/")
-                )
-                yield compared(
-                    f"{name}, {count} at 800px",
-                    cold(bench, folder, "--views", name).seconds,
-                    "tuned_loop",
-                    theirs.seconds,
-                )
+                theirs = peer(bench, "tuned_loop", folder, backbone.repository.removeprefix("timm/"))
+                ours = cold(bench, folder, "--views", name).seconds
+                yield compared(f"{name}, {count} at 800px", ours, "tuned_loop", theirs)
 
 
 def own_commands(bench):

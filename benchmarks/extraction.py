@@ -2,16 +2,31 @@
 
 import importlib.util
 import sys
+from functools import cache
+from pathlib import Path
 
-from harness import peer, photoviews, process, timed
+from harness import photoviews, process, timed
 from inputs import photos
 
 SIZES = {"12mp": 1000, "800px": 2000}
 AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+PEERS = (sys.executable, Path(__file__).with_name("peers.py"))
 
 
 def cold(bench, folder, *arguments, command="extract", **environment):
     return photoviews(command, folder, "--store", bench.fresh(), *arguments, **environment)
+
+
+def peer(bench, name, folder, *model, **environment):
+    """Seconds, with the weights downloaded beforehand."""
+    _rehearse(bench, name, *model)
+    out = bench.fresh() / "peer.h5"
+    return process(*PEERS, name, folder, out, *model, HF_HUB_OFFLINE="1", **environment).seconds
+
+
+@cache
+def _rehearse(bench, name, *model):
+    process(*PEERS, name, photos(bench, "800px", 2), bench.fresh() / "peer.h5", *model)
 
 
 def compared(work, ours, name, theirs):
@@ -30,7 +45,7 @@ def _resnet50(bench, suffix, **environment):
         folder = photos(bench, kind, bench.count(full))
         ours = cold(bench, folder, "--views", "resnet50", **environment).seconds
         for name in peers:
-            theirs = peer(name, folder, bench.fresh() / "peer.h5", **environment).seconds
+            theirs = peer(bench, name, folder, **environment)
             yield compared(f"resnet50, {bench.count(full)} at {kind}{suffix}", ours, name, theirs)
 
 
@@ -46,7 +61,7 @@ def default_views(bench):
     prepare(bench)
     for kind, count in [*((kind, bench.count(full)) for kind, full in SIZES.items()), ("12mp", 20), ("800px", 20)]:
         folder = photos(bench, kind, count)
-        theirs = peer("plain_script", folder, bench.fresh() / "peer.h5").seconds
+        theirs = peer(bench, "plain_script", folder)
         yield compared(f"default views, {count} at {kind}", cold(bench, folder).seconds, "plain script", theirs)
 
 

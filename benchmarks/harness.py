@@ -68,12 +68,6 @@ def photoviews(*arguments: object, **environment: str) -> Measured:
     return process(PHOTOVIEWS, *arguments, **environment)
 
 
-def peer(name: str, *arguments: object, **environment: str) -> Measured:
-    return process(
-        sys.executable, Path(__file__).with_name("peers.py"), name, *arguments, HF_HUB_OFFLINE="1", **environment
-    )
-
-
 def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
     """The median time of a call, and its last result."""
     times = []
