@@ -61,6 +61,8 @@ def _decode_image(image: Image.Image, orientation: int | None = None) -> Photo:
     exif = _exif_tags(image)
     profile = image.info.get("icc_profile")
     image = _eight_bit(image)
+    if (factor := max(image.size) // LEAST_SIZE) > 1:  # what `draft` does for a JPEG, and quicker than a free resize
+        image = image.reduce(factor)
     pixels = _to_srgb(_working_size(np.asarray(image)), image.mode, profile)
     return Photo(_upright(pixels, orientation or exif.get(ExifTags.Base.Orientation)), exif)
 

@@ -47,6 +47,15 @@ def test_one_working_size(size, working):
     assert decode(encoded(Image.new("RGB", size), "JPEG")).pixels.shape == (*working, 3)
 
 
+def test_a_large_frame_comes_out_the_same_from_a_jpeg_and_a_lossless_file():
+    image = picture(0, (2016, 1512))
+    lossy = decode(encoded(image, "JPEG", quality=98, subsampling=0)).pixels
+    lossless = decode(encoded(image, "TIFF")).pixels
+    means = np.asarray(image).reshape(756, 2, 1008, 2, 3).mean(axis=(1, 3))
+    assert error(lossless, means) < 0.5
+    assert error(lossy, means) < 1.5
+
+
 def test_sixteen_bits_are_scaled_and_alpha_is_flattened():
     grey = Image.fromarray(np.full((8, 8), 257 * 100, np.uint16))
     assert (decode(encoded(grey, "PNG")).pixels == 100).all()
@@ -57,7 +66,7 @@ def test_sixteen_bits_are_scaled_and_alpha_is_flattened():
 
 
 def test_a_200_megapixel_photo_passes_and_a_larger_one_is_refused_from_its_header():
-    assert decode(encoded(Image.new("L", (16320, 12240), 90), "JPEG")).pixels.shape == (768, 1024, 3)
+    assert decode(encoded(Image.new("L", (16320, 12240), 90), "JPEG")).pixels.shape == (765, 1020, 3)
     small = encoded(Image.new("L", (1, 1)), "PNG")
     header = b"IHDR" + struct.pack(">II", 20_000, 20_000) + small[24:29]
     with pytest.raises(UnreadablePhotoError, match="over the limit of 300 MP"):
