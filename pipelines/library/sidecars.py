@@ -105,9 +105,8 @@ def write_sidecars(album: Album, paths: Iterable[str], marks: list[Marks], app: 
                 album.features.root / owner.sidecar, photo, owner.rating, owner.marks, dry_run
             )
     is_owner = files["photo"] == files["sidecar"].map(owner_photo)
-    files["result"] = (
-        files["sidecar"].map(results).where(is_owner).fillna("skipped: another photo has this sidecar name")
-    )
+    outcomes = files["sidecar"].map(results).astype("str")
+    files["result"] = outcomes.where(is_owner).fillna("skipped: another photo has this sidecar name")
     files["read_by_app"] = [app.reads_sidecar_of(path) for path in files["path"]]
     write_csv(
         files[["path", "sidecar", "result", "read_by_app"]].rename(columns={"sidecar": "path_sidecar"}), out / "xmp.csv"
