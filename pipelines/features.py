@@ -121,13 +121,13 @@ class Features:
         self._recompute(np.any([store.table(view.fingerprint).missing(self.ids) for view in views], axis=0), views)
 
     def read(self, view: View) -> np.ndarray:  # (photos, width)
-        values = None
-        for rows, block in self.pieces(view):
-            if values is None:
-                values = np.empty((len(self.ids), block.shape[1]), block.dtype)
-            values[rows] = block
-        assert values is not None
-        return values
+        table = Store(self.compute.store).table(view.fingerprint)
+        for _ in range(_READ_ATTEMPTS):
+            values, found = table.read(self.ids)
+            if found.all():
+                return values
+            self._recompute(~found, [view])
+        raise _unreadable(view, table.folder)
 
     def pieces(self, view: View) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Rows and their values, a block at a time."""
@@ -140,9 +140,7 @@ class Features:
             if not pending.any():
                 return
             self._recompute(pending, [view])
-        raise PhotoviewsError(
-            f"Rows of {view.name} in {table.folder} cannot be read back. Run `photoviews store verify`."
-        )
+        raise _unreadable(view, table.folder)
 
     def _recompute(self, chosen: np.ndarray, views: Sequence[View]) -> None:
         if not chosen.any():
@@ -154,3 +152,7 @@ class Features:
                 f"These photos of {self.root} are gone or changed, and the store lacks their views: "
                 f"{some_of(self.paths[chosen][lost])}. Restore them, or name the store that has them."
             )
+
+
+def _unreadable(view: View, folder: Path) -> PhotoviewsError:
+    return PhotoviewsError(f"Rows of {view.name} in {folder} cannot be read back. Run `photoviews store verify`.")

@@ -56,11 +56,15 @@ def read_ids(path: Path) -> np.ndarray:  # (n, 2)
 
 def read_blocks(path: Path, rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
     """Yields checked values for the sorted `rows`, piece by piece: a slice of `rows`, and (rows, width) values."""
-    with _opened(path) as file:
+    with _opened(path) as file, open(path, "rb", buffering=0) as plain:
         values, checksums, size = file["values"], file["checksums"][()], int(file.attrs["block_rows"])
+        offset, (count, width), dtype = values.id.get_offset(), values.shape, values.dtype
         bounds = np.searchsorted(rows, np.arange(len(checksums) + 1) * size)
         for number in np.flatnonzero(np.diff(bounds)).tolist():
-            block = values[number * size : (number + 1) * size]
+            # Past h5py, which lets only one thread read at a time.
+            block = np.empty((min(size, count - number * size), width), dtype)
+            plain.seek(offset + number * size * block.strides[0])
+            plain.readinto(block.data)
             if checksum(block.data) != checksums[number]:
                 raise DamagedShardError(f"its values fail their checksum from row {number * size}")
             piece = slice(bounds[number], bounds[number + 1])

@@ -7,8 +7,10 @@ sources, so a reader that finds a shard gone just looks again.
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +25,9 @@ log = logging.getLogger(__name__)
 DAMAGED_SUFFIX = ".damaged"
 MERGE_COUNT = 8  # shards of one size class that set off a merge
 MERGE_BYTES = 128 * 1024**2  # the largest merged shard, and so the memory that a merge takes
+_READ_THREADS = 2  # shards read at once
+
+Piece = tuple[np.ndarray, np.ndarray]  # places (n,) among the ids asked for, and their values (n, width)
 
 
 class ShardTable:
@@ -51,33 +56,51 @@ class ShardTable:
 
     def read(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Values (n, width) in the order asked for, and which of them (n,) were found. The others are not set."""
-        values, found = None, np.zeros(len(ids), bool)
-        for places, block in self.pieces(ids):
-            if values is None:
-                values = np.empty((len(ids), block.shape[1]), block.dtype)
-            if block.shape[1] != values.shape[1]:
-                raise PhotoviewsError(f"The rows in {self.folder} differ in length. Raise that view's version.")
-            values[places], found[places] = block, True
-        return np.zeros((len(ids), 0), np.float32) if values is None else values, found
+        values, pending = np.zeros((len(ids), 0), np.float32), np.ones(len(ids), bool)
 
-    def pieces(self, ids: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        def copy(pieces: Iterable[Piece]) -> None:
+            for places, block in pieces:
+                if block.shape[1] != values.shape[1]:
+                    raise PhotoviewsError(f"The rows in {self.folder} differ in length. Raise that view's version.")
+                values[places] = block
+
+        while readers := self._readers(ids, pending):
+            if not values.size:  # the first block shows the width
+                if not (first := next(readers[0], None)):
+                    continue
+                values = np.empty((len(ids), first[1].shape[1]), first[1].dtype)
+                copy([first])
+            with ThreadPoolExecutor(_READ_THREADS) as threads:
+                list(threads.map(copy, readers))
+        return values, ~pending
+
+    def pieces(self, ids: np.ndarray) -> Iterator[Piece]:
         """Yields places in `ids` and their values, in storage order, holding one block at a time."""
         pending = np.ones(len(ids), bool)
-        while True:
-            places = np.flatnonzero(pending)
-            rows = locate(ids.take(places, axis=0), self.ids())
-            order = np.argsort(rows)[np.count_nonzero(rows < 0) :]
-            if not len(order):
-                return
-            places, rows, start = places[order], rows[order], 0
-            for path, held in list(self._ids.items()):
-                first, last = np.searchsorted(rows, [start, start + len(held)])
-                if first < last:
-                    with self._tolerating_loss(path):
-                        for piece, block in shard.read_blocks(path, rows[first:last] - start):
-                            pending[places[first:last][piece]] = False
-                            yield places[first:last][piece], block
-                start += len(held)
+        while readers := self._readers(ids, pending):
+            yield from chain(*readers)
+
+    def _readers(self, ids: np.ndarray, pending: np.ndarray) -> list[Iterator[Piece]]:
+        """One for each shard that holds pending ids. It clears their marks in `pending` as it goes."""
+
+        def reader(path: Path, rows: np.ndarray, places: np.ndarray) -> Iterator[Piece]:
+            with self._tolerating_loss(path):
+                for piece, block in shard.read_blocks(path, rows):
+                    pending[places[piece]] = False
+                    yield places[piece], block
+
+        if not len(places := np.flatnonzero(pending)):
+            return []
+        rows = locate(ids.take(places, axis=0), self.ids())
+        order = np.argsort(rows)[np.count_nonzero(rows < 0) :]
+        places, rows = places[order], rows[order]
+        readers, start = [], 0
+        for path, held in self._ids.items():
+            first, last = np.searchsorted(rows, [start, start + len(held)])
+            if first < last:
+                readers.append(reader(path, rows[first:last] - start, places[first:last]))
+            start += len(held)
+        return readers
 
     def write(self, ids: np.ndarray, values: np.ndarray, provenance: str = "cpu") -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
