@@ -65,8 +65,8 @@ def look_ups(bench):
             "Missing, s": (missing := timed(lambda ids=ids: table().missing(ids), 5)[0]),
             "x bare ids": missing / timed(lambda: bare("ids"), 5)[0],
             "x bare ids and np.isin": missing / timed(lambda ids=ids: np.isin(ids[:, 0], bare("ids")[:, 0]), 3)[0],
-            "Read, s": (read := timed(lambda ids=ids: table().read(ids), 3)[0]),
-            "x bare values": read / timed(lambda: bare("values"), 3)[0],
+            "Read, s": (read := timed(lambda ids=ids: table().read(ids), 7)[0]),
+            "x bare values": read / timed(lambda: bare("values"), 7)[0],
         }
         shutil.rmtree(root)
 

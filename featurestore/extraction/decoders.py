@@ -21,7 +21,7 @@ from photoviews.featurestore.views.base import View
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # Without these, glibc hands each photo's buffers back to the kernel and faults them in again for the next.
-_KEEP_BUFFERS = {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
+_KEEP_BUFFERS = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_MAX_": "0"}
 
 
 @dataclass(frozen=True)
