@@ -19,7 +19,7 @@ from photoviews.featurestore.errors import PhotoviewsError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from photoviews.pipelines.training.run import Run
+    from photoviews.pipelines.runs.run import Run
 
 EXIT_DAMAGE, EXIT_INTERRUPTED = 3, 130
 
@@ -53,7 +53,7 @@ class _Commands(click.Group):
 
 
 def _settings(ctx: click.Context, option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    from photoviews.pipelines.training.settings import check_names
+    from photoviews.pipelines.tasks.settings import check_names
 
     changes = {name.replace("-", "_"): value for name, _, value in (pair.partition("=") for pair in pairs)}
     check_names(changes)
@@ -119,7 +119,7 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def results(table: pd.DataFrame, out: str) -> tuple[dict[str, Any], str]:
-    from photoviews.pipelines.reports.results import for_reading
+    from photoviews.pipelines.evaluation.results import for_reading
 
     log.info("Open %s/index.html.", out)
     return {"rows": records(table)}, for_reading(table).to_string(index=False)

@@ -10,7 +10,7 @@ from plain_faults import make_pairs
 from sklearn.linear_model import RidgeCV
 
 from photoviews.pipelines import Compute, evaluate, finetune, pick, read_views, tag, train
-from photoviews.pipelines.training.statistics import mean_intervals
+from photoviews.pipelines.tasks.statistics import mean_intervals
 
 
 def kept(bench):

@@ -12,16 +12,18 @@ from PIL import Image
 from torch.utils.data import DataLoader
 
 from photoviews.featurestore.store.store import Store
+from photoviews.heads.base import Architecture
 from photoviews.heads.bradley_terry import bradley_terry
 from photoviews.heads.episodes import draw_episodes, episode_accuracy
 from photoviews.heads.fewshot import FewShotHead
-from photoviews.heads.sps_mvg import Comparison, MultiViewGraph, SeriesHead
+from photoviews.heads.sps_mvg import MvgHead
 from photoviews.pipelines import Compute, ablate, extract, read_views, train
 from photoviews.pipelines.datasets.dataset import read_series
-from photoviews.pipelines.features import resolve_views
-from photoviews.pipelines.training.loop import State
-from photoviews.pipelines.training.settings import preset
-from photoviews.pipelines.training.trainer import Trainer, views_and_parents
+from photoviews.pipelines.runs.naming import resolve_views
+from photoviews.pipelines.tasks.settings import preset
+from photoviews.pipelines.training.jobs import Job, ReducedViews
+from photoviews.pipelines.training.selection import is_promising
+from photoviews.pipelines.training.trainer import recipe_for
 
 WIDTHS = {"vgg16": 4096, "color": 64, "sift": 1040, "hsv": 108}
 MARGIN = 0.005
@@ -83,23 +85,21 @@ def plain_run(path, dataset):
 
     Gives (seconds so far, validation accuracy) by epoch, and the accuracy of the epoch that it would keep.
     """
-    settings, start, history, state = preset("series", "paper")[0], time.perf_counter(), [], State()
+    settings, start, history, losses = preset("series", "paper")[0], time.perf_counter(), [], [np.log(2)]
     torch.manual_seed(0)
     widths, split = [WIDTHS[name] for name in PAPER_VIEWS], dataset.photos["split"].to_numpy()[dataset.pairs["a"]]
-    network = MultiViewGraph(widths, settings.channels, settings.graph, settings.pooling)
-    head = SeriesHead(widths, network, Comparison(network.width, 2 * settings.channels, "subtract"), settings.dropout)
+    head = MvgHead(Architecture(widths, graph=settings.graph, dropout=settings.dropout))
     optimizer = torch.optim.SGD(head.parameters(), settings.learning_rate, settings.momentum, weight_decay=1e-5)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, settings.epochs)
     loss_of = torch.nn.functional.binary_cross_entropy_with_logits
 
     def logits(a, b):
-        return head.comparison(head.dropout(network(a)), head.dropout(network(b)))
+        return head.comparison(head.dropout(head.network(a)), head.dropout(head.network(b)))
 
     with h5py.File(path) as file:
         training = DataLoader(Pairs(file, dataset.pairs[split == "train"]), 64, shuffle=True)
         validation = DataLoader(Pairs(file, dataset.pairs[split == "validation"]), 256)
-        state.history.append({"validation_loss": np.log(2)})
-        while state.epoch <= settings.epochs and state.is_promising(settings.patience, from_scratch=True):
+        while len(losses) <= settings.epochs and is_promising(losses, np.argmin(losses), settings.patience, True):
             head.train()
             for a, b, preference in training:
                 optimizer.zero_grad()
@@ -109,13 +109,11 @@ def plain_run(path, dataset):
             head.eval()
             with torch.no_grad():
                 said, truth = map(torch.cat, zip(*((logits(a, b), p) for a, b, p in validation), strict=True))
-            state.history.append({"validation_loss": float(loss_of(said, truth))})
-            state.best_epoch = np.argmin([record["validation_loss"] for record in state.history])
-            state.epoch += 1
+            losses.append(float(loss_of(said, truth)))
             history.append(
                 (time.perf_counter() - start, float(((said > 0) == (truth > 0.5))[truth != 0.5].float().mean()))
             )
-    return history, history[state.best_epoch - 1][1]
+    return history, history[np.argmin(losses) - 1][1]
 
 
 def strong_signal(bench):
@@ -153,9 +151,8 @@ def _training(bench, direction):
     reached = next(elapsed for elapsed, value in plain if value >= target - MARGIN)
     seconds, result = ours(epochs=0)  # the linear path suffices here, as the accuracy column shows
     accuracy = result.metrics["validation"]["accuracy"]
-    settings, views = preset("series")[0].changed({"epochs": 0, "refit": False}), views_and_parents(PAPER_VIEWS)
-    trainer = Trainer(run.dataset, compute)
-    first, further = (timed(lambda: trainer.train(settings, *views))[0] for _ in range(2))
+    recipe, shared = recipe_for(preset("series")[0].changed({"epochs": 0, "refit": False}), PAPER_VIEWS), ReducedViews()
+    first, further = (timed(lambda: Job(run.dataset, recipe, compute, shared).train())[0] for _ in range(2))
     yield row("default head, to the same accuracy, from reduced views", further, accuracy, reached)
     yield row("the same, from the store, with PCA", first, accuracy, reached)
     yield row("the same, with reading the lists, refitting and saving", seconds, accuracy, reached)
@@ -185,7 +182,7 @@ def episodes(bench):
 
         def batched(ways=ways, shots=shots):
             rows = draw_episodes(torch.from_numpy(labels), count, ways, shots + 15, torch.Generator().manual_seed(0))
-            return float(episode_accuracy(FewShotHead(), values, rows, shots).mean())
+            return float(episode_accuracy(FewShotHead(Architecture([512])), values, rows, shots).mean())
 
         theirs, their_accuracy = timed(lambda loader=loader: evaluate(PrototypicalNetworks(), loader, "cpu", False), 3)
         seconds, accuracy = timed(batched, 3)

@@ -108,7 +108,10 @@ def plain_script(folder):
     def prepare(image):
         image.thumbnail((1024, 1024))
         photo = Photo(np.asarray(image))
-        points, hsv = (sift.descriptors(photo) - book.centre) @ book.axes, cv2.cvtColor(photo.pixels, cv2.COLOR_RGB2HSV)
+        points, hsv = (
+            (sift.descriptors(photo.at_least(170)) - book.centre) @ book.axes,
+            cv2.cvtColor(photo.pixels, cv2.COLOR_RGB2HSV),
+        )
         return {
             "clip": for_clip(image),
             "color": cv2.calcHist([photo.pixels], [0, 1, 2], None, [4] * 3, [0, 256] * 3).ravel(),

@@ -24,7 +24,7 @@ def fill(store, name, ids, make):
     for start in range(0, len(ids), 2048):
         rows = np.arange(start, min(len(ids), start + 2048))
         store.write(view, ids[rows], make(rows).astype(np.float32, copy=False))
-        store.table(view.fingerprint).compact()
+        store.table(view.cache_key).compact()
     return view
 
 
@@ -57,7 +57,7 @@ def look_ups(bench):
                 return file[name][()]
 
         def table(root=root, view=view):
-            return Store(root).table(view.fingerprint)
+            return Store(root).table(view.cache_key)
 
         yield {
             "Rows": count,

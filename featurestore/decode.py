@@ -1,11 +1,11 @@
 """File bytes to upright sRGB pixels at the working size.
 
-Any change to the pixels that come out must raise `DECODE_POLICY` in views/base.py.
+Any change to the pixels that come out must raise `DECODE_REVISION` in views/base.py.
 """
 
 import io
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import cv2
@@ -24,15 +24,28 @@ pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_image
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "BMP", "GIF")  # the last two turn up named .jpg
 _LIBRAW_FLIP_TO_EXIF = {0: 1, 1: 2, 2: 4, 3: 3, 4: 5, 5: 8, 6: 6, 7: 7}
+_FULL_PREVIEW_SHARE = 0.9  # of the sensor's width: a camera's own full-size JPEG leaves out a margin
 _TIFF_MAGIC = (b"II*\0", b"MM\0*")
 
 
 def decode(data: bytes, raw: bool = False) -> Photo:
     """Decodes by content. `raw` tries LibRaw first, since a RAW file also passes for a TIFF of its thumbnail."""
+    photo = _decode(data, raw, full_size=False)
+    photo.load_original = partial(decode_original, data, raw)
+    return photo
+
+
+def decode_original(data: bytes, raw: bool = False) -> np.ndarray:  # (height, width, 3) uint8
+    """The same picture as `decode` gives, at full size."""
+    return _decode(data, raw, full_size=True).pixels
+
+
+def _decode(data: bytes, raw: bool, full_size: bool) -> Photo:
     if not data:
         raise UnreadablePhotoError("the file is empty")
     try:
-        return (_decode_raw(data) if raw else None) or _decode_image(_open(data))
+        photo = _decode_raw(data, full_size) if raw else None
+        return photo or _decode_image(_open(data), full_size)
     except UnreadablePhotoError:
         raise
     except UnidentifiedImageError as error:
@@ -53,21 +66,26 @@ def _check_size(width: int, height: int) -> None:
         raise UnreadablePhotoError(f"{width} x {height} is over the limit of {MAX_PIXELS // 10**6} MP; scale it down")
 
 
-def _decode_image(image: Image.Image, orientation: int | None = None) -> Photo:
-    scale = LEAST_SIZE / max(image.size)
-    image.draft(None, (math.ceil(image.width * scale - 1e-6), math.ceil(image.height * scale - 1e-6)))
+def _decode_image(image: Image.Image, full_size: bool, orientation: int | None = None) -> Photo:
+    if not full_size:
+        scale = LEAST_SIZE / max(image.size)
+        image.draft(None, (math.ceil(image.width * scale - 1e-6), math.ceil(image.height * scale - 1e-6)))
     image.load()
     # Read after loading: the TIFF and HEIF decoders turn the pixels themselves and then drop the tag.
     exif = _exif_tags(image)
     profile = image.info.get("icc_profile")
     image = _eight_bit(image)
-    if (factor := max(image.size) // LEAST_SIZE) > 1:  # what `draft` does for a JPEG, and quicker than a free resize
-        image = image.reduce(factor)
-    pixels = _to_srgb(_working_size(np.asarray(image)), image.mode, profile)
+    pixels = _to_srgb(np.asarray(image) if full_size else _shrunk(image), image.mode, profile)
     return Photo(_upright(pixels, orientation or exif.get(ExifTags.Base.Orientation)), exif)
 
 
-def _decode_raw(data: bytes) -> Photo | None:
+def _shrunk(image: Image.Image) -> np.ndarray:
+    if (factor := max(image.size) // LEAST_SIZE) > 1:  # what `draft` does for a JPEG, and quicker than a free resize
+        image = image.reduce(factor)
+    return _working_size(np.asarray(image))
+
+
+def _decode_raw(data: bytes, full_size: bool) -> Photo | None:
     import rawpy
 
     try:
@@ -83,19 +101,20 @@ def _decode_raw(data: bytes) -> Photo | None:
             preview = _open(thumb.data) if thumb.format == rawpy.ThumbFormat.JPEG else Image.fromarray(thumb.data)
         except (rawpy.LibRawError, OSError):
             preview = None
-        if preview and max(preview.size) >= LEAST_SIZE:
-            photo = _decode_image(preview, _LIBRAW_FLIP_TO_EXIF[raw.sizes.flip])
+        long_side = max(raw.sizes.width, raw.sizes.height)
+        least_side = _FULL_PREVIEW_SHARE * long_side if full_size else LEAST_SIZE
+        if preview and max(preview.size) >= least_side:
+            photo = _decode_image(preview, full_size, _LIBRAW_FLIP_TO_EXIF[raw.sizes.flip])
         else:
-            half = max(raw.sizes.width, raw.sizes.height) >= 2 * LEAST_SIZE
             # Automatic brightening would hide the exposure faults that the views look for.
             pixels = raw.postprocess(
-                half_size=half,
+                half_size=not full_size and long_side >= 2 * LEAST_SIZE,
                 demosaic_algorithm=rawpy.DemosaicAlgorithm.PPG,
                 use_camera_wb=True,
                 no_auto_bright=True,
                 gamma=(2.4, 12.92),
             )
-            photo = Photo(_working_size(pixels), _exif_tags(preview) if preview else {})
+            photo = Photo(pixels if full_size else _working_size(pixels), _exif_tags(preview) if preview else {})
     if data.startswith(_TIFF_MAGIC):
         photo.exif |= _exif_tags(data)
     return photo

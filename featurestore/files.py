@@ -1,13 +1,18 @@
 """Finding photos in folders, and writing files that are either whole or absent."""
 
+import hashlib
+import json
 import logging
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import platformdirs
+
+from photoviews.featurestore.errors import PhotoviewsError
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +37,21 @@ def suffix(path: str) -> str:
     return os.path.splitext(path)[1].lower()
 
 
+def file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise PhotoviewsError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise PhotoviewsError(f"Cannot read {path}: {error}. Restore it from a copy.") from error
+
+
 def find_photos(root: Path) -> list[str]:
     """Every photo under `root`, as sorted relative paths with forward slashes."""
     photos: list[str] = []
@@ -39,7 +59,7 @@ def find_photos(root: Path) -> list[str]:
     # Links wait until the real folders are done, so a photo is listed once and under its real path.
     folders, links = [""], list[str]()
     while folders or links:
-        prefix = (folders or links).pop()
+        prefix = folders.pop() if folders else links.pop()
         folder = os.path.realpath(root / prefix)
         if folder in seen or (prefix and root.resolve().is_relative_to(folder)):
             continue

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -35,14 +36,28 @@ class Photo:
 
     pixels: np.ndarray  # (height, width, 3) uint8
     exif: dict[int, Any] = field(default_factory=dict)
+    load_original: Callable[[], np.ndarray] | None = None
+    views: dict[str, np.ndarray] = field(default_factory=dict)  # those computed so far, by name
+    # What is derived from the pixels. A copy that `replace` makes for one view shares it with the others.
+    _derived: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
+    def original(self) -> np.ndarray:  # (height, width, 3) uint8, upright sRGB at full size
+        if self.load_original is None:
+            raise AttributeError("a view that reads the original pixels must declare Needs(original=True)")
+        return self.load_original()
+
+    @property
     def gray(self) -> np.ndarray:  # (height, width) uint8
-        return cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY)
+        if "gray" not in self._derived:
+            self._derived["gray"] = cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY)
+        return self._derived["gray"]
 
-    @cached_property
+    @property
     def _half(self) -> Photo:
-        return Photo(halve(self.pixels))
+        if "half" not in self._derived:
+            self._derived["half"] = Photo(halve(self.pixels))
+        return self._derived["half"]
 
     def at_least(self, side: int) -> Photo:
         """The smallest halving whose sides are both at least `side`. Views share the halvings."""

@@ -16,8 +16,8 @@ def bradley_terry(pairs: Tensor, probabilities: Tensor, photos: int) -> Tensor:
     strength = probabilities.new_zeros(photos)
     for _ in range(_ITERATIONS):
         expected = (strength[a] - strength[b]).sigmoid()
-        surprise, curvature = probabilities - expected, expected * (1 - expected)
-        gradient = (-REGULARISATION * strength).index_add_(0, a, surprise).index_add_(0, b, -surprise)
+        residual, curvature = probabilities - expected, expected * (1 - expected)
+        gradient = (-REGULARISATION * strength).index_add_(0, a, residual).index_add_(0, b, -residual)
         hessian = torch.full_like(strength, REGULARISATION).index_add_(0, a, curvature).index_add_(0, b, curvature)
         strength += (0.5 * gradient / hessian).clamp(-1, 1)
     return strength

@@ -41,11 +41,10 @@ def one_shot_accuracy(
     support = draw_episodes(labels, draws, head.members.shape[1], 1, generator).squeeze(-1)  # (draws, classes)
     support, labels = support.to(queries.device), labels.to(queries.device)
     similarity = head.similarity(queries, head.examples)
-    right = sum(labels[chosen][similarity[:, chosen].argmax(1)] == truth for chosen in support)
-    return torch.as_tensor(right) / draws
+    predicted = torch.stack([labels[chosen][similarity[:, chosen].argmax(1)] for chosen in support])  # (draws, queries)
+    return (predicted == truth).float().mean(0)
 
 
-def _look_up(
-    matrix: Tensor, rows: Tensor, columns: Tensor
-) -> Tensor:  # (episodes, n), (episodes, m) -> (episodes, n, m)
+def _look_up(matrix: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+    """(episodes, n), (episodes, m) -> (episodes, n, m)."""
     return matrix.take(rows[:, :, None] * matrix.shape[1] + columns[:, None, :])

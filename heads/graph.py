@@ -15,7 +15,8 @@ def affinity(nodes: Tensor, threshold: float | Tensor, centre: int | None = None
     if centre is not None:
         is_centre = torch.arange(nodes.shape[1], device=nodes.device) == centre
         kept = kept & (is_centre[:, None] | is_centre)
-    weights = cosine.exp() * (kept | torch.eye(nodes.shape[1], dtype=torch.bool, device=nodes.device))
+    kept = kept | torch.eye(nodes.shape[1], dtype=torch.bool, device=nodes.device)
+    weights = torch.where(kept, cosine.exp(), 0)
     rows = weights / weights.sum(-1, keepdim=True)
     return (rows + rows.mT) / 2
 

@@ -1,5 +1,6 @@
 """The fixed first stage of every head: standardise a view, and keep its principal components if it is wide."""
 
+import math
 from typing import Self
 
 import torch
@@ -34,22 +35,28 @@ class Reducer(nn.Module):
         return standard if self.basis is None else standard @ self.basis
 
     @classmethod
-    def fit(cls, values: Tensor, most: int, one_unit: bool, series: Tensor | None = None) -> Self:
+    def fit(cls, values: Tensor, most: int, shared_scale: bool, series: Tensor | None = None) -> Self:
         """Fits on training values (photos, view width). `most` caps the width, and 0 lifts the cap.
 
-        An embedding or a histogram has `one_unit`, and gets one scale: how much each value varies is information.
+        An embedding or a histogram has a `shared_scale`: how much each value varies is information.
         With `series` (photos,), differences inside a series count as much as all the others together:
         they are small, and they are what a ranking rests on.
         """
         mean = values.mean(0)
         centred = values - mean
-        deviation = centred.square().mean(0).sqrt() if not one_unit else (_energy(centred) / values.numel()).sqrt()
-        varies = deviation > 1e-6 * (mean.abs().mean() if one_unit else mean.abs()) + 1e-12
+        if shared_scale:
+            deviation, magnitude = (_energy(centred) / values.numel()).sqrt(), mean.abs().mean()
+        else:
+            deviation, magnitude = centred.square().mean(0).sqrt(), mean.abs()
+        varies = deviation > 1e-6 * magnitude + 1e-12  # by more than rounding
         reducer = cls(mean, torch.where(varies, 1 / deviation, 0))
-        standard = centred.mul_(reducer.scale) if one_unit else reducer(values)
+        standard = centred.mul_(reducer.scale) if shared_scale else reducer(values)
         if most and values.shape[1] > most:
-            basis = _principal_axes(standard, min(most, len(values)), series)
-            sample = standard[:: -(-len(values) // _SCALE_ROWS)]
+            weighted = standard if series is None else _with_series_stretched(standard, series)
+            with torch.random.fork_rng(devices=[]):  # the sketch is random, and a reducer is shared among seeds
+                torch.manual_seed(0)
+                basis = torch.svd_lowrank(weighted, min(most, len(values)))[2].contiguous()
+            sample = standard[:: math.ceil(len(values) / _SCALE_ROWS)]
             reducer.basis = basis / (sample @ basis).square().mean().sqrt().clamp(min=1e-6)
         return reducer
 
@@ -64,17 +71,8 @@ def _energy(values: Tensor) -> Tensor:
     return torch.linalg.vector_norm(values, dim=1).square().sum()
 
 
-def _principal_axes(values: Tensor, count: int, series: Tensor | None) -> Tensor:
-    """(rows, width) -> (width, count), orthonormal. Subspace iteration; only the span matters, so it is not sorted."""
-    groups = torch.arange(len(values)) if series is None else series
-    means, stretch = values, 1.0
-    if series is not None:
-        means, total = group_means(values, series), _energy(values)
-        inside = total - torch.linalg.vector_norm(means, dim=1).square() @ torch.bincount(series).to(means)
-        stretch = float((total / inside.clamp(min=1e-6)).sqrt().clamp(1, _MOST_STRETCH))
-    rows = torch.linspace(0, len(values) - 1, count).long()
-    axes = torch.lerp(means[groups[rows]], values[rows], stretch).T
-    for _ in range(3):  # fewer lose faint directions, and with them accuracy
-        scores = values @ axes  # stretched here, rather than in a copy of the wide values
-        axes = torch.linalg.qr(values.T @ torch.lerp(group_means(scores, groups)[groups], scores, stretch**2)).Q
-    return axes.contiguous()
+def _with_series_stretched(values: Tensor, series: Tensor) -> Tensor:  # (photos, width) in and out
+    means = group_means(values, series)[series]
+    inside = values - means
+    stretch = (_energy(values) / _energy(inside).clamp(min=1e-6)).sqrt().clamp(1, _MOST_STRETCH)
+    return inside.mul_(stretch).add_(means)

@@ -1,13 +1,18 @@
 """SPS-MVG: Huang et al., "Series Photo Selection via Multi-view Graph Learning", with a linear path beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from photoviews.heads.attention import ChannelAttention
-from photoviews.heads.dropout import Dropout
+from photoviews.heads.base import Architecture
 from photoviews.heads.graph import GraphConvolution, affinity
+from photoviews.heads.labels import PairLabels
+from photoviews.heads.linear import LinearHead
+
+THRESHOLDS = (0.0, -1.0, -0.25, 0.25, 0.5)  # of eq. 1; training uses the first
 
 # Quiet projections under a comparison that keeps its signal: with torch's defaults, SGD sits at chance for epochs.
 _PROJECTION_GAIN, _RELU_GAIN = 0.17, 2**0.5
@@ -25,14 +30,24 @@ class MultiViewGraph(nn.Module):
 
     threshold: Tensor
 
-    def __init__(self, widths: Sequence[int], channels: int, graph: str, pooling: str, centre: int = 0) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
+        widths, channels, threshold = architecture.widths, architecture.channels, architecture.threshold
         self.width = len(widths) * channels
-        self.centre = centre if graph == "star" else None
+        self.centre = architecture.centre if architecture.graph == "star" else None
         self.projections = nn.ModuleList(_linear(width, channels, _PROJECTION_GAIN) for width in widths)
-        self.convolution = None if graph == "off" else GraphConvolution(channels)
-        self.attention = None if pooling == "none" else ChannelAttention(channels, pooling)
-        self.register_buffer("threshold", torch.tensor(0.0))
+        self.convolution = None if architecture.graph == "off" else GraphConvolution(channels)
+        self.attention = None if architecture.pooling == "none" else ChannelAttention(channels, architecture.pooling)
+        self._threshold_is_free = threshold is None
+        self.register_buffer("threshold", torch.tensor(THRESHOLDS[0] if threshold is None else threshold))
+
+    def choose_threshold(self, validation_loss: Callable[[], float]) -> None:
+        if self.convolution and self._threshold_is_free:
+            losses = {}
+            for threshold in THRESHOLDS:
+                self.threshold.fill_(threshold)
+                losses[threshold] = validation_loss()
+            self.threshold.fill_(min(losses, key=losses.__getitem__))
 
     def forward(self, views: Sequence[Tensor]) -> Tensor:  # each (photos, its width) -> (photos, width)
         nodes = torch.stack([project(view) for project, view in zip(self.projections, views, strict=True)], dim=1)
@@ -41,7 +56,8 @@ class MultiViewGraph(nn.Module):
             branches.append(self.convolution(nodes, affinity(nodes, self.threshold, self.centre)))
         if self.attention:
             branches.append(self.attention(nodes))
-        return (sum(branches[1:], branches[0]) if branches else nodes).flatten(1)
+        fused = torch.stack(branches).sum(0) if branches else nodes  # (photos, views, channels)
+        return fused.flatten(1)
 
 
 class Comparison(nn.Module):
@@ -59,31 +75,43 @@ class Comparison(nn.Module):
             hidden = self.first(torch.stack([torch.cat([a, b], 1), torch.cat([b, a], 1)]))
         else:
             difference = nn.functional.linear(a - b, self.first.weight)
-            hidden = torch.addcmul(self.first.bias, difference, a.new_tensor([[[1]], [[-1]]]))
+            hidden = self.first.bias + torch.stack([difference, -difference])  # (2 orders, pairs, hidden)
         forwards, backwards = self.last(self.second(hidden.relu()).relu()).squeeze(-1)
         return forwards - backwards
 
 
-class SeriesHead(nn.Module):
-    """The logit that a is better than b: a difference of linear scores, plus the network's comparison.
+class HybridHead(LinearHead):
+    """The linear head's logit plus the network's. The former carries a small dataset; the latter learns the rest."""
 
-    The linear path is fitted in closed form and carries a small dataset. The network learns what it leaves.
-    """
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture)
+        self.network = MultiViewGraph(architecture)
+        self.comparison = Comparison(self.network.width, 2 * architecture.channels, architecture.fusion)
+        self.dropout = nn.Dropout(architecture.dropout)
 
-    def __init__(
-        self, widths: Sequence[int], network: MultiViewGraph | None, comparison: Comparison | None, dropout: float = 0
-    ) -> None:
-        super().__init__()
-        self.network, self.comparison, self.dropout = network, comparison, Dropout(dropout)
-        self.linear = nn.Parameter(torch.zeros(sum(widths)), requires_grad=False)
+    def embed(self, views: Sequence[Tensor]) -> Tensor:  # -> (photos, 1 + network width); the linear score comes first
+        return torch.cat([super().embed(views), self.dropout(self.network(views))], 1)
 
-    def embed(self, views: Sequence[Tensor]) -> Tensor:  # -> (photos, 1 + network width); the score comes first
-        score = (torch.cat(list(views), 1) @ self.linear)[:, None]
-        return torch.cat([score, self.dropout(self.network(views))], 1) if self.network else score
-
-    def forward(self, embedded: Tensor, pairs: Tensor) -> Tensor:  # (photos, ...), (pairs, 2) -> (pairs,)
+    def compare(self, embedded: Tensor, pairs: Tensor) -> Tensor:
         """Each photo is embedded once, however many pairs it is in."""
-        both = embedded.index_select(0, pairs.T.ravel())  # (2 * pairs, ...): all of a, then all of b
-        scores, features = both.split([1, both.shape[1] - 1], 1)
-        logits = torch.sub(*scores[:, 0].chunk(2))
-        return logits + self.comparison(*features.chunk(2)) if self.comparison else logits
+        a, b = (embedded.index_select(0, rows) for rows in pairs.T)
+        return a[:, 0] - b[:, 0] + self.comparison(a[:, 1:], b[:, 1:])
+
+    def fit_closed_form(self, views: Sequence[Tensor], labels: PairLabels, continuing: bool) -> bool:
+        if not continuing:  # so that training starts at the linear head's answer
+            nn.init.zeros_(self.comparison.last.weight)
+        return super().fit_closed_form(views, labels, continuing)
+
+    def tune(self, validation_loss: Callable[[], float]) -> None:
+        self.network.choose_threshold(validation_loss)
+
+    def scale_input_gradients(self, lr_scales: Sequence[float]) -> None:
+        for projection, lr_scale in zip(self.network.projections, lr_scales, strict=True):
+            projection.get_parameter("weight").register_hook(partial(torch.mul, other=lr_scale))
+
+
+class MvgHead(HybridHead):
+    """The paper's network alone: the linear score stays zero, unless a trained head is continued."""
+
+    def fit_closed_form(self, views: Sequence[Tensor], labels: PairLabels, continuing: bool) -> bool:
+        return continuing and super().fit_closed_form(views, labels, continuing)

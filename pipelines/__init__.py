@@ -7,22 +7,22 @@ if TYPE_CHECKING:
     from photoviews.featurestore.errors import PhotoviewsError as PhotoviewsError
     from photoviews.featurestore.extraction.scheduling import Compute as Compute
     from photoviews.featurestore.views.catalog import define_view as define_view
-    from photoviews.pipelines.extraction import export_views as export_views
-    from photoviews.pipelines.extraction import extract as extract
-    from photoviews.pipelines.extraction import read_views as read_views
-    from photoviews.pipelines.library.picking import pick as pick
-    from photoviews.pipelines.library.similarity import similar as similar
-    from photoviews.pipelines.library.tagging import tag as tag
-    from photoviews.pipelines.made.codebook import fit_codebook as fit_codebook
-    from photoviews.pipelines.made.demonstration import demo as demo
-    from photoviews.pipelines.made.picker import fit_picker as fit_picker
-    from photoviews.pipelines.maintenance import store_info as store_info
-    from photoviews.pipelines.maintenance import store_prune as store_prune
-    from photoviews.pipelines.maintenance import store_verify as store_verify
-    from photoviews.pipelines.reports.ablation import ablate as ablate
-    from photoviews.pipelines.reports.reporting import report as report
-    from photoviews.pipelines.training.evaluation import evaluate as evaluate
-    from photoviews.pipelines.training.evaluation import predict_triage as predict_triage
+    from photoviews.pipelines.commands.extract import export_views as export_views
+    from photoviews.pipelines.commands.extract import extract as extract
+    from photoviews.pipelines.commands.extract import read_views as read_views
+    from photoviews.pipelines.commands.pick import pick as pick
+    from photoviews.pipelines.commands.store import store_info as store_info
+    from photoviews.pipelines.commands.store import store_prune as store_prune
+    from photoviews.pipelines.commands.store import store_verify as store_verify
+    from photoviews.pipelines.commands.tag import tag as tag
+    from photoviews.pipelines.evaluation.ablation import ablate as ablate
+    from photoviews.pipelines.evaluation.evaluate import evaluate as evaluate
+    from photoviews.pipelines.evaluation.evaluate import predict_triage as predict_triage
+    from photoviews.pipelines.evaluation.reporting import report as report
+    from photoviews.pipelines.synthetic.codebook import fit_codebook as fit_codebook
+    from photoviews.pipelines.synthetic.demonstration import demo as demo
+    from photoviews.pipelines.synthetic.picker import fit_picker as fit_picker
+    from photoviews.pipelines.tagging.similarity import similar as similar
     from photoviews.pipelines.training.finetuning import finetune as finetune
     from photoviews.pipelines.training.trainer import train as train
 
@@ -30,17 +30,17 @@ _MODULES = {
     "featurestore.errors": ["PhotoviewsError"],
     "featurestore.extraction.scheduling": ["Compute"],
     "featurestore.views.catalog": ["define_view"],
-    "pipelines.extraction": ["extract", "read_views", "export_views"],
-    "pipelines.library.picking": ["pick"],
-    "pipelines.library.similarity": ["similar"],
-    "pipelines.library.tagging": ["tag"],
-    "pipelines.made.codebook": ["fit_codebook"],
-    "pipelines.made.demonstration": ["demo"],
-    "pipelines.made.picker": ["fit_picker"],
-    "pipelines.maintenance": ["store_info", "store_prune", "store_verify"],
-    "pipelines.reports.ablation": ["ablate"],
-    "pipelines.reports.reporting": ["report"],
-    "pipelines.training.evaluation": ["evaluate", "predict_triage"],
+    "pipelines.commands.extract": ["extract", "read_views", "export_views"],
+    "pipelines.commands.pick": ["pick"],
+    "pipelines.tagging.similarity": ["similar"],
+    "pipelines.commands.tag": ["tag"],
+    "pipelines.synthetic.codebook": ["fit_codebook"],
+    "pipelines.synthetic.demonstration": ["demo"],
+    "pipelines.synthetic.picker": ["fit_picker"],
+    "pipelines.commands.store": ["store_info", "store_prune", "store_verify"],
+    "pipelines.evaluation.ablation": ["ablate"],
+    "pipelines.evaluation.reporting": ["report"],
+    "pipelines.evaluation.evaluate": ["evaluate", "predict_triage"],
     "pipelines.training.finetuning": ["finetune"],
     "pipelines.training.trainer": ["train"],
 }

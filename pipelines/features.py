@@ -9,67 +9,19 @@ from typing import Self
 
 import numpy as np
 
-from photoviews.featurestore.backbones.catalog import BACKBONES
 from photoviews.featurestore.errors import PhotoviewsError, some_of
 from photoviews.featurestore.extraction.extract import Extraction, extract_views
 from photoviews.featurestore.extraction.scheduling import Compute
-from photoviews.featurestore.store.store import Store, read_json
+from photoviews.featurestore.store.ragged import row_counts, row_ids
+from photoviews.featurestore.store.store import Store
 from photoviews.featurestore.views.base import View
-from photoviews.featurestore.views.catalog import FILE_OPTIONS, is_shallow, make_view, parse_view, user_view
-from photoviews.pipelines.outputs import RUN_FILE
 from photoviews.pipelines.progress import progress
 
 log = logging.getLogger(__name__)
 
-Views = str | Iterable[str | Path | View]
 HERE = Compute()
 
 _READ_ATTEMPTS = 3
-
-
-def resolve_views(views: Views) -> list[View]:
-    """Views from names, `View`s, or the folders of fine-tuned runs, which stand for their backbones."""
-    found: dict[str, View] = {}
-    for item in views.split(",") if isinstance(views, str) else views:
-        if isinstance(item, View):
-            view = item
-        elif not str(item).strip():
-            continue
-        elif is_run_name(str(item)):
-            deep = [view for view in views_of_run(Path(str(item).strip())) if view.backbone]
-            if not deep:
-                raise PhotoviewsError(f"The run {item} has no deep view. Name its views instead.")
-            view = deep[0]
-        else:
-            view = parse_view(str(item))
-        found.setdefault(view.fingerprint, view)
-    if not found:
-        raise PhotoviewsError("No views were named. Give some, as in --views clip,focus.")
-    return list(found.values())
-
-
-def is_run_name(name: str) -> bool:
-    """A view's own name wins over a run folder that happens to be called `clip`; `./clip` means the folder."""
-    name = name.strip()
-    return name not in BACKBONES and not is_shallow(name) and os.path.isfile(os.path.join(name, RUN_FILE))
-
-
-def views_of_run(folder: Path) -> list[View]:
-    views = []
-    for saved in read_json(folder / RUN_FILE)["views"]:
-        name, spec = saved["name"], saved["spec"]
-        if spec["kind"].startswith("user."):  # cached rows serve even where the function is not defined
-            view = user_view(name) or View(name, spec["kind"], None, spec["version"], spec["params"])
-        else:
-            options = saved["options"]
-            files = {key: folder / Path(options[key]).name for key in options.keys() & FILE_OPTIONS}
-            if any(path.suffix != ".safetensors" for path in files.values()):
-                raise PhotoviewsError(f"The run {folder} names a file that is not safetensors, so it is not opened.")
-            view = make_view(name.partition(":")[0], options | {key: str(path) for key, path in files.items()})
-        if view.fingerprint != saved["fingerprint"]:
-            raise PhotoviewsError(f"The view {name} is not the one that {folder} was trained on. Train the run again.")
-        views.append(view)
-    return views
 
 
 def fill_store(
@@ -118,10 +70,10 @@ class Features:
     def ensure(self, views: Sequence[View]) -> None:
         """Computes all that is missing from one decode."""
         store = Store(self.compute.store)
-        self._recompute(np.any([store.table(view.fingerprint).missing(self.ids) for view in views], axis=0), views)
+        self._recompute(np.any([store.table(view.cache_key).missing(self.ids) for view in views], axis=0), views)
 
     def read(self, view: View) -> np.ndarray:  # (photos, width)
-        table = Store(self.compute.store).table(view.fingerprint)
+        table = Store(self.compute.store).table(view.cache_key)
         for _ in range(_READ_ATTEMPTS):
             values, found = table.read(self.ids)
             if found.all():
@@ -129,9 +81,19 @@ class Features:
             self._recompute(~found, [view])
         raise _unreadable(view, table.folder)
 
+    def read_rows(self, view: View) -> tuple[np.ndarray, np.ndarray]:
+        """For a view whose rows vary: the photo (rows,) that each row is of, in order, and the values (rows, width)."""
+        table = Store(self.compute.store).table(view.cache_key)
+        for _ in range(_READ_ATTEMPTS):
+            counts = row_counts(self.read(view))
+            values, found = table.read(row_ids(self.ids, counts))
+            if found.all():  # else their shard is set aside as damaged, and the next read computes them again
+                return np.repeat(np.arange(len(counts)), counts), values.reshape(len(found), view.row_width or 0)
+        raise _unreadable(view, table.folder)
+
     def pieces(self, view: View) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Rows and their values, a block at a time."""
-        table, pending = Store(self.compute.store).table(view.fingerprint), np.ones(len(self.ids), bool)
+        table, pending = Store(self.compute.store).table(view.cache_key), np.ones(len(self.ids), bool)
         for _ in range(_READ_ATTEMPTS):
             rows = np.flatnonzero(pending)
             for places, block in table.pieces(self.ids.take(rows, axis=0)):

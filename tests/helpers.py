@@ -92,3 +92,9 @@ def cosines(a, b):
 def snapshot(folder):
     """Every file's bytes and modification time."""
     return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.rglob("*") if path.is_file()}
+
+
+def rescored(run, compute):
+    """The outcomes of the run's test photos, scored anew."""
+    test = run.dataset.take(run.dataset.photos["split"] == "test")
+    return run.task(test).outcomes(run.score(test.features(compute)), "test")

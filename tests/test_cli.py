@@ -10,8 +10,8 @@ import pytest
 from helpers import ROOT, cli, make_classes, make_photos, make_series, spawn
 
 from photoviews.cli import main
-from photoviews.pipelines.reports.grid import read_grid
-from photoviews.pipelines.training.settings import Settings
+from photoviews.pipelines.evaluation.grid import read_grid
+from photoviews.pipelines.tasks.settings import Settings
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

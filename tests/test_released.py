@@ -2,16 +2,19 @@
 
 import json
 import shutil
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import cosines
+from helpers import cosines, picture, rescored, save
+from PIL import Image
+from PIL.ExifTags import IFD
+from PIL.ExifTags import Base as Tag
 
 from photoviews.featurestore.views.catalog import parse_view
 from photoviews.pipelines import Compute, extract, read_views, store_verify
-from photoviews.pipelines.tasks.catalog import TASKS
-from photoviews.pipelines.training.run import Run
+from photoviews.pipelines.runs.run import Run
 
 SAMPLES = Path(__file__).with_name("released") / "format-1"
 VIEWS = "clip,color,hsv,sift,focus,signature,layout,capture"
@@ -27,14 +30,25 @@ def test_the_store_opens_whole_and_its_views_still_mean_the_same(tmp_path):
     assert store_verify(old.store)["damaged"] == []
     assert extract(SAMPLES / "photos", VIEWS, compute=old).counts["computed"] == 0
     then, now = (read_views(SAMPLES / "photos", VIEWS, compute=one) for one in (old, Compute(tmp_path / "new")))
-    for name in VIEWS.split(","):
+    for name in set(VIEWS.split(",")) - {"capture"}:
         assert cosines(then[name], now[name]).min() > 0.995, name
+    np.testing.assert_allclose(then["capture"], now["capture"], rtol=1e-6)  # its columns share no unit
 
 
-@pytest.mark.parametrize("kind", TASKS)
+def test_each_column_of_capture_means_what_it_did(tmp_path):
+    """The released photos have no EXIF, so these are the values that the release gives for a photo that has."""
+    exif = Image.Exif()
+    exif.update({Tag.Make: "Acme", Tag.Model: "One", Tag.Rating: 4})
+    exif.get_ifd(IFD.Exif).update({Tag.DateTimeOriginal: "2026:05:01 10:20:30", Tag.SubsecTimeOriginal: "25"})
+    exif.get_ifd(IFD.Exif).update({Tag.ExposureTime: 0.004, Tag.FNumber: 2.8, Tag.ISOSpeedRatings: 400})
+    exif.get_ifd(IFD.Exif).update({Tag.ExposureBiasValue: -1.0, Tag.ExposureMode: 2})
+    (values,) = read_views(save(picture(0), tmp_path / "a.jpg", exif=exif), "capture")["capture"]
+    assert values[3] == zlib.crc32(b"Acme|One") >> 8
+    assert np.delete(values, 3).tolist() == pytest.approx([739_737, 37_230, 0.25, 0.004, 2.8, 400, -1, 1, 4, 4 / 3])
+
+
+@pytest.mark.parametrize("kind", ["series", "style", "fewshot"])
 def test_a_run_still_gives_its_predictions(kind, tmp_path):
-    run, compute = Run(SAMPLES / kind), Compute(shutil.copytree(SAMPLES / "store", tmp_path / "store"))
-    task = TASKS[kind](run.dataset, run.settings, run.model.classes)
-    outcomes = task.outcomes(run.model.head, run.model.inputs(run.dataset.features(compute)), "test")
-    np.testing.assert_allclose(outcomes["loss"], run.outcomes["loss"], atol=1e-4)
-    assert len(run.seen.ids) and len(run.history)
+    run, compute = Run.load(SAMPLES / kind), Compute(shutil.copytree(SAMPLES / "store", tmp_path / "store"))
+    np.testing.assert_allclose(rescored(run, compute)["loss"], run.outcomes["loss"], atol=1e-4)
+    assert len(run.lineage.ids) and len(run.history)

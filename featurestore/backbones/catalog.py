@@ -3,11 +3,21 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from photoviews.featurestore.backbones import weights as weight_files
 from photoviews.featurestore.errors import PhotoviewsError, unknown
-from photoviews.featurestore.views.base import file_digest
+from photoviews.featurestore.files import file_digest
+
+
+class Tap(NamedTuple):
+    """One output of a backbone's forward pass."""
+
+    layer: int = 0  # a transformer's block or a convolutional network's stage, from 1; 0 is the embedding
+    grid: int = 0  # if not 0, the layer's map pooled to grid x grid cells, in place of its statistics
+
+
+EMBEDDING = Tap()
 
 
 @dataclass(frozen=True)

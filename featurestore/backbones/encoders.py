@@ -5,19 +5,16 @@ import importlib.util
 import logging
 import sys
 import threading
-from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Protocol
 
 import numpy as np
 
-from photoviews.featurestore.backbones.catalog import Backbone
+from photoviews.featurestore.backbones.agreement import Outputs
+from photoviews.featurestore.backbones.catalog import EMBEDDING, Backbone, Tap
 from photoviews.featurestore.errors import PhotoviewsError
 
 log = logging.getLogger(__name__)
-
-# The promise is 0.995 on any photo, so a few probes must do better.
-LEAST_PROBE_COSINE = 0.9985
 
 _building = threading.Lock()
 
@@ -25,27 +22,27 @@ _building = threading.Lock()
 class Encoder(Protocol):
     provenance: str
 
-    def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        """(photos, size, size, 3) uint8 -> (photos, width) float32."""
+    def __call__(self, pixels: np.ndarray) -> Outputs:
+        """(photos, size, size, 3) uint8 -> for each tap (photos, width) float32."""
 
 
-def encoder_for(backbone: Backbone, device: str, threads: int) -> Encoder:
+def encoder_for(backbone: Backbone, device: str, threads: int, taps: tuple[Tap, ...] = (EMBEDDING,)) -> Encoder:
     with _building:
-        return _build(backbone, resolve_device(device), threads)
+        return _build(backbone, resolve_device(device), threads, taps)
 
 
 @lru_cache(maxsize=8)
-def _build(backbone: Backbone, device: str, threads: int) -> Encoder:
+def _build(backbone: Backbone, device: str, threads: int, taps: tuple[Tap, ...]) -> Encoder:
     if device == "cpu" and _has_openvino():
         from photoviews.featurestore.backbones.openvino_encoder import ConversionError, OpenVinoEncoder
 
         try:
-            return OpenVinoEncoder(backbone, threads)
+            return OpenVinoEncoder(backbone, threads, taps)
         except ConversionError as error:
             log.info("%s runs on PyTorch, because %s.", backbone.architecture, error)
     from photoviews.featurestore.backbones.torch_encoder import TorchEncoder
 
-    return TorchEncoder(backbone, device)
+    return TorchEncoder(backbone, device, taps)
 
 
 def _has_openvino() -> bool:
@@ -60,7 +57,9 @@ def resolve_device(device: str) -> str:
     import torch
 
     present = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
-    present += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    if torch.backends.mps.is_available():
+        present.append("mps")
+    present.append("cpu")
     chosen = {"auto": present[0], "cuda": "cuda:0"}.get(device, device)
     if chosen not in present:
         raise PhotoviewsError(f"This machine has no device '{device}'. Give --device one of: {', '.join(present)}.")
@@ -75,24 +74,3 @@ def _may_have_gpu() -> bool:
         except OSError:
             continue
     return sys.platform == "darwin"
-
-
-def in_batches(run: Callable[[np.ndarray], np.ndarray], pixels: np.ndarray, size: int) -> np.ndarray:
-    """Pads the last batch. Kernels are chosen by shape, so one shape keeps a photo's values free of its batch."""
-    padded = np.concatenate([pixels, np.zeros((-len(pixels) % size, *pixels.shape[1:]), pixels.dtype)])
-    return np.concatenate([run(padded[start : start + size]) for start in range(0, len(padded), size)])[: len(pixels)]
-
-
-def probe_pixels(size: int) -> np.ndarray:  # (8, size, size, 3)
-    """Real photos, bright and dim, on which reduced precision must agree with float32 before it is used."""
-    from skimage import data
-
-    from photoviews.featurestore.photo import Photo
-
-    photos = np.stack([Photo(load()).square(size) for load in (data.astronaut, data.coffee, data.chelsea, data.rocket)])
-    return np.concatenate([photos, photos // 4])
-
-
-def agrees(fast: np.ndarray, exact: np.ndarray) -> bool:  # both (photos, width)
-    lengths = np.linalg.norm(fast, axis=1) * np.linalg.norm(exact, axis=1)
-    return bool(np.all((fast * exact).sum(axis=1) >= LEAST_PROBE_COSINE * lengths))

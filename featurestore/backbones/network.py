@@ -1,7 +1,8 @@
-"""A backbone as a torch module, from pixels to embedding. Extraction and fine-tuning share it."""
+"""A backbone as a torch module, from pixels to its taps. Extraction and fine-tuning share it."""
 
 import inspect
 import sys
+from typing import Any
 
 import timm
 import torch
@@ -10,17 +11,23 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from photoviews.featurestore.backbones.catalog import Backbone
+from photoviews.featurestore.backbones.catalog import EMBEDDING, Backbone, Tap
 from photoviews.featurestore.errors import PhotoviewsError, some_of
-from photoviews.featurestore.views.base import file_digest
+from photoviews.featurestore.files import file_digest
+
+_LEAST_VARIANCE = 1e-4  # keeps the logarithm finite, and steady, for a channel that is silent
+_STEM_STRIDE = 2
 
 
 class Network(nn.Module):
     mean: Tensor
     scale: Tensor
+    model: Any  # timm's models share methods and no base class
 
-    def __init__(self, backbone: Backbone) -> None:
+    def __init__(self, backbone: Backbone, taps: tuple[Tap, ...] = (EMBEDDING,)) -> None:
         super().__init__()
+        self.taps = taps
+        self._layers = sorted({tap.layer for tap in taps if tap.layer})
         self.register_buffer("mean", 255 * torch.tensor(backbone.mean).view(3, 1, 1))
         self.register_buffer("scale", 1 / (255 * torch.tensor(backbone.std).view(3, 1, 1)))
         path = backbone.weights_path()
@@ -29,10 +36,7 @@ class Network(nn.Module):
         with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to spend
             self.model, classifier = _build(backbone)
         try:
-            state = load_file(path)
-            if convert := getattr(sys.modules[type(self.model).__module__], "checkpoint_filter_fn", None):
-                state = convert(state, *[self.model][: len(inspect.signature(convert).parameters) - 1])
-            result = self.model.load_state_dict(state, strict=False)
+            result = self.model.load_state_dict(_in_timm_names(load_file(path), self.model), strict=False)
             wrong = result.missing_keys + [key for key in result.unexpected_keys if not key.startswith(classifier)]
         except (SafetensorError, RuntimeError, KeyError) as error:
             wrong = [" ".join(str(error).split())[:200]]
@@ -41,10 +45,25 @@ class Network(nn.Module):
                 f"{path} does not hold weights for {backbone.architecture} ({some_of(wrong, 3)}). "
                 "Name the architecture that they were saved from."
             )
+        if self._layers and self._layers[-1] > (depth := _depth(self.model)):
+            raise PhotoviewsError(f"{backbone.architecture} has {depth} layers to tap. Lower layer={self._layers[-1]}.")
         self.eval()
 
-    def forward(self, pixels: Tensor) -> Tensor:  # (photos, size, size, 3) uint8 -> (photos, width)
-        return self.model((pixels.permute(0, 3, 1, 2).float() - self.mean) * self.scale)
+    def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:  # (photos, size, size, 3) uint8 -> each (photos, width)
+        images = (pixels.permute(0, 3, 1, 2).float() - self.mean) * self.scale
+        if not self._layers:
+            return (self.model(images),)
+        outputs = {}
+        # Counted from the end, since a convolutional network's list of stages starts with its stem.
+        indices = [layer - 1 - _depth(self.model) for layer in self._layers]
+        if EMBEDDING in self.taps:
+            last, maps = self.model.forward_intermediates(images, indices=indices)
+            outputs[EMBEDDING] = self.model.forward_head(last)
+        else:
+            maps = self.model.forward_intermediates(images, indices=indices, stop_early=True, intermediates_only=True)
+        by_layer = dict(zip(self._layers, maps, strict=True))
+        outputs |= {tap: _pooled(by_layer[tap.layer].float(), tap.grid) for tap in self.taps if tap.layer}
+        return tuple(outputs[tap] for tap in self.taps)
 
     def blocks(self) -> list[list[nn.Parameter]]:
         """The parameters by block, from input to output. What follows the last block belongs to it."""
@@ -55,6 +74,30 @@ class Network(nn.Module):
         if len(blocks) > 1 and sum(parameter.dim() > 1 for parameter in blocks[-1]) < 2:
             blocks[-2:] = [blocks[-2] + blocks[-1]]
         return blocks
+
+
+def _pooled(maps: Tensor, grid: int) -> Tensor:  # (photos, channels, height, width) -> (photos, values)
+    """The mean of each cell of a grid, cell by cell; or each channel's mean, then the log of its spread."""
+    if grid:
+        return nn.functional.adaptive_avg_pool2d(maps, grid).permute(0, 2, 3, 1).flatten(1)
+    mean = maps.mean((2, 3), keepdim=True)
+    variance = (maps - mean).square().mean((2, 3))
+    return torch.cat([mean.flatten(1), 0.5 * (variance + _LEAST_VARIANCE).log()], 1)
+
+
+def _depth(model: Any) -> int:
+    """How many layers can be tapped: a transformer's blocks, or the stages after a convolutional stem."""
+    if not hasattr(model, "forward_intermediates"):
+        return 0
+    return sum(1 for stage in model.feature_info if stage["reduction"] > _STEM_STRIDE)
+
+
+def _in_timm_names(state: dict[str, Tensor], model: nn.Module) -> dict[str, Tensor]:
+    convert = getattr(sys.modules[type(model).__module__], "checkpoint_filter_fn", None)
+    if convert is None:
+        return state
+    takes_model = len(inspect.signature(convert).parameters) > 1
+    return convert(state, model) if takes_model else convert(state)
 
 
 def _build(backbone: Backbone) -> tuple[nn.Module, tuple[str, ...]]:

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from photoviews.featurestore.backbones.catalog import Backbone
-from photoviews.featurestore.backbones.encoders import agrees, in_batches, probe_pixels
+from photoviews.featurestore.backbones.agreement import Outputs, agrees, in_batches, probe_pixels
+from photoviews.featurestore.backbones.catalog import Backbone, Tap
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.files import cache_folder, write_whole
 
@@ -41,16 +41,17 @@ class ConversionError(Exception):
 
 
 class OpenVinoEncoder:
-    def __init__(self, backbone: Backbone, threads: int) -> None:
+    def __init__(self, backbone: Backbone, threads: int, taps: tuple[Tap, ...]) -> None:
+        self._taps = taps
         self._core = ov.Core()
         has_bfloat16 = not backbone.exact and _runs_bfloat16(self._core)
         # Stacks of small convolutions are fastest while their activations fit the cache, and need their whole first
         # block exact. Big matrix products want more rows, and need only the first layer.
         big_layers = backbone.architecture.startswith(("vit", "vgg", "alexnet"))
         self.batch = 8 if big_layers else 2
-        self._exact_layers = _EXACT_LAYERS[0 if big_layers else 1 :]
+        self._exact_layers = _EXACT_LAYERS if big_layers else _EXACT_LAYERS[1:]
         key = xxh3_64_hexdigest(
-            json.dumps([backbone.params, ov.__version__, has_bfloat16, self.batch, self._exact_layers]).encode()
+            json.dumps([backbone.params, taps, ov.__version__, has_bfloat16, self.batch, self._exact_layers]).encode()
         )
         folder = cache_folder() / "graphs" / f"{backbone.architecture}-{key}"
         if not (precision := _saved_precision(folder)):
@@ -62,7 +63,7 @@ class OpenVinoEncoder:
         self._idle: list[ov.InferRequest] = []
         self.provenance = f"cpu openvino {'bfloat16' if precision == 'bf16' else 'float32'}"
 
-    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+    def __call__(self, pixels: np.ndarray) -> Outputs:
         try:
             request = self._idle.pop()
         except IndexError:
@@ -71,8 +72,8 @@ class OpenVinoEncoder:
         self._idle.append(request)
         return values
 
-    def _infer(self, request: ov.InferRequest, pixels: np.ndarray) -> np.ndarray:
-        return in_batches(lambda batch: request.infer([batch], share_inputs=True)[0], pixels, self.batch)
+    def _infer(self, request: ov.InferRequest, pixels: np.ndarray) -> Outputs:
+        return in_batches(lambda batch: request.infer([batch], share_inputs=True).to_tuple(), pixels, self.batch)
 
     def _compile(self, folder: Path, precision: str, threads: int) -> ov.CompiledModel:
         settings = {"NUM_STREAMS": threads, "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False}
@@ -82,7 +83,7 @@ class OpenVinoEncoder:
         """Saves the fastest graph that agrees with torch in float32, and gives its precision."""
         folder.parent.mkdir(parents=True, exist_ok=True)
         probes = probe_pixels(backbone.size)
-        model, exact = _traced(backbone, probes, self.batch)
+        model, exact = _traced(backbone, self._taps, probes, self.batch)
         trials = [("bf16", count) for count in self._exact_layers if has_bfloat16] + [("f32", 0)]
         with tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as scratch:
             for precision, count in trials:
@@ -117,17 +118,17 @@ def _runs_bfloat16(core: ov.Core) -> bool:
     )
 
 
-def _traced(backbone: Backbone, probes: np.ndarray, batch: int) -> tuple[ov.Model, np.ndarray]:
+def _traced(backbone: Backbone, taps: tuple[Tap, ...], probes: np.ndarray, batch: int) -> tuple[ov.Model, Outputs]:
     """The graph, and torch's values for the probes."""
     import torch
 
     from photoviews.featurestore.backbones.network import Network
 
-    network, example = Network(backbone), torch.from_numpy(probes[:batch])
+    network, example = Network(backbone, taps), torch.from_numpy(probes[:batch])
     log.info("Preparing %s for this CPU, once.", backbone.architecture)
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         try:
-            exact = network(torch.from_numpy(probes)).numpy()
+            exact = [values.numpy() for values in network(torch.from_numpy(probes))]
         except (RuntimeError, AssertionError) as error:
             raise PhotoviewsError(f"{backbone.architecture} cannot take size={backbone.size}. Try another.") from error
         try:
@@ -140,7 +141,8 @@ def _traced(backbone: Backbone, probes: np.ndarray, batch: int) -> tuple[ov.Mode
 def _keep_exact(model: ov.Model, layers: int) -> None:
     """Marks the graph up to that many layers with weights. The mark takes effect once the graph is saved and read."""
     for node in model.get_ordered_ops():
-        layers -= node.get_type_name().endswith(("Convolution", "MatMul"))
+        if node.get_type_name().endswith(("Convolution", "MatMul")):
+            layers -= 1
         if layers < 0:
             return
         if node.get_type_name() != "Constant":

@@ -6,8 +6,8 @@ from contextlib import nullcontext
 import numpy as np
 import torch
 
-from photoviews.featurestore.backbones.catalog import Backbone
-from photoviews.featurestore.backbones.encoders import agrees, in_batches, probe_pixels
+from photoviews.featurestore.backbones.agreement import Outputs, agrees, in_batches, probe_pixels
+from photoviews.featurestore.backbones.catalog import EMBEDDING, Backbone, Tap
 from photoviews.featurestore.backbones.network import Network
 from photoviews.featurestore.errors import PhotoviewsError
 
@@ -22,13 +22,13 @@ def fast_dtype(device: torch.device) -> torch.dtype | None:
 class TorchEncoder:
     """The one owner of its device: threads take turns, while their decoders keep the cores busy."""
 
-    def __init__(self, backbone: Backbone, device: str) -> None:
+    def __init__(self, backbone: Backbone, device: str, taps: tuple[Tap, ...] = (EMBEDDING,)) -> None:
         self.device = torch.device(device)
         self.batch = 8 if device == "cpu" else 64
         self.dtype: torch.dtype | None = None
         self._turn = threading.Lock()
         self._exact = backbone.exact
-        self._network = Network(backbone).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._network = Network(backbone, taps).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if not backbone.exact and (dtype := fast_dtype(self.device)):
             probes = probe_pixels(backbone.size)
             exact = self(probes)
@@ -37,7 +37,7 @@ class TorchEncoder:
                 self.dtype = None
         self.provenance = f"{self.device.type} torch {str(self.dtype or torch.float32).removeprefix('torch.')}"
 
-    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+    def __call__(self, pixels: np.ndarray) -> Outputs:
         with self._turn:
             while True:
                 try:
@@ -49,10 +49,11 @@ class TorchEncoder:
                         ) from error
                     self.batch //= 2
 
-    def _run(self, pixels: np.ndarray) -> np.ndarray:
+    def _run(self, pixels: np.ndarray) -> Outputs:
         batch = torch.from_numpy(pixels)
         if self.device.type == "cuda":
             batch = batch.pin_memory()
         precision = torch.autocast(self.device.type, self.dtype) if self.dtype else nullcontext()
         with torch.inference_mode(), precision, torch.backends.cudnn.flags(enabled=True, allow_tf32=not self._exact):
-            return self._network(batch.to(self.device, non_blocking=True)).float().cpu().numpy()
+            outputs = self._network(batch.to(self.device, non_blocking=True))
+            return [values.float().cpu().numpy() for values in outputs]

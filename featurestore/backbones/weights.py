@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from photoviews.featurestore.errors import NoWeightsError, PhotoviewsError
-from photoviews.featurestore.files import cache_folder, write_whole
-from photoviews.featurestore.views.base import file_digest
+from photoviews.featurestore.files import cache_folder, file_digest, write_whole
 
 log = logging.getLogger(__name__)
 

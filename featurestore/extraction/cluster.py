@@ -8,18 +8,15 @@ from functools import cache
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from distributed import Client, Future, KilledWorker, get_worker, wait
 from distributed.client import FutureCancelledError
 from xxhash import xxh3_64_hexdigest
 
 from photoviews.featurestore.errors import PhotoviewsError
-from photoviews.featurestore.extraction.scheduling import run_task
+from photoviews.featurestore.extraction.context import Result, run_task
 
 log = logging.getLogger(__name__)
-
-Result = TypeVar("Result")
 
 CONNECT_SECONDS = 10
 NO_WORKER_SECONDS = 60

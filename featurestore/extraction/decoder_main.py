@@ -10,7 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import cv2
-import numpy as np
 from PIL import Image
 
 from photoviews.featurestore.decode import decode
@@ -20,6 +19,7 @@ from photoviews.featurestore.files import RAW_SUFFIXES, suffix
 from photoviews.featurestore.photo import Photo
 from photoviews.featurestore.store.ids import content_id, read_photo
 from photoviews.featurestore.views.base import View
+from photoviews.featurestore.views.computing import compute_view
 
 PATIENCE_SECONDS = 300
 
@@ -32,26 +32,13 @@ def prepare(request: Request, views: list[View]) -> Reply:
     photo.pixels.flags.writeable = False  # no view may change what the next one sees
     for number in request.views:
         start = time.perf_counter()
-        reply.values[number] = _compute(views[number], photo)
+        reply.values[number] = compute_view(views[number], photo)
         reply.seconds[number] = time.perf_counter() - start
+    if request.pixels:
+        reply.pixels = photo.pixels
     if request.preview:
         _save_preview(photo, Path(request.preview))
     return reply
-
-
-def _compute(view: View, photo: Photo) -> np.ndarray:
-    assert view.compute
-    try:
-        if view.backbone:
-            return np.asarray(view.compute(photo))
-        values = np.asarray(view.compute(photo), dtype=np.float32).ravel()
-    except PhotoviewsError:
-        raise
-    except Exception as error:
-        raise UnreadablePhotoError(f"the view {view.name} raised {error!r}") from error
-    if not (values.size and np.isfinite(values).all()):
-        raise UnreadablePhotoError(f"the view {view.name} gave no values, or ones that are not finite")
-    return values
 
 
 def _save_preview(photo: Photo, path: Path) -> None:

@@ -30,12 +30,14 @@ class Request:
     photo_id: bytes
     views: Sequence[int]  # which of the job's views
     preview: str | None = None  # where to save a small JPEG
+    pixels: bool = False  # whether to send back the decoded photo itself
 
 
 @dataclass
 class Reply:
     values: dict[int, np.ndarray] = field(default_factory=dict)
     seconds: dict[int, float] = field(default_factory=dict)
+    pixels: np.ndarray | None = None  # (height, width, 3) uint8
     failure: str | None = None
 
 

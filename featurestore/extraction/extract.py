@@ -46,7 +46,7 @@ def extract_views(
     store = Store(compute.store)
     ids, failures = identify(paths, store, compute, progress)
     result = Extraction(ids, np.zeros(len(ids), bool), failures)
-    needs = np.stack([store.table(view.fingerprint).missing(ids) for view in views], axis=1)  # (photos, views)
+    needs = np.stack([store.table(view.cache_key).missing(ids) for view in views], axis=1)  # (photos, views)
     needs &= result.usable[:, None]
     wanted = needs.any(axis=1)
     if previews:
@@ -89,7 +89,7 @@ def _run(
     def compact() -> None:
         with suppress(OSError):  # merging is housekeeping: the rows are safe without it
             for view in views:
-                store.table(view.fingerprint).compact()
+                store.table(view.cache_key).compact()
 
     def collect(outcome: Outcome) -> None:
         failures.update(outcome.failures)
@@ -105,13 +105,16 @@ def _run(
         for chunk in _chunks(rows, compute.threads)
     )
     progress("Extracting", 0, len(rows))
+    shared: list[str | Path] = [store.root / MARKER, *visible_sample(paths)]
+    if previews:
+        shared.append(previews)
     try:
-        run_tasks(tasks, collect, compute, [store.root / MARKER, *visible_sample(paths), *filter(None, [previews])])
+        run_tasks(tasks, collect, compute, shared)
     finally:
         close_idle_decoders()
     compact()
     for number, count in photos.items():
-        if count >= store.views().get(views[number].fingerprint, {}).get("timed_photos", 0):
+        if count >= store.views().get(views[number].cache_key, {}).get("timed_photos", 0):
             store.describe(views[number], milliseconds=round(1000 * seconds[number] / count, 3), timed_photos=count)
     return failures
 

@@ -1,5 +1,6 @@
 """From paths to ids. Hashes are remembered by path, size and times, so a warm run reads no photo."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -10,13 +11,16 @@ import numpy as np
 from xxhash import xxh3_128_digest
 
 from photoviews.featurestore.errors import PhotoviewsError, UnreadablePhotoError
-from photoviews.featurestore.extraction.scheduling import Compute, is_interrupted, run_tasks
+from photoviews.featurestore.extraction.context import is_interrupted
+from photoviews.featurestore.extraction.scheduling import Compute, run_tasks
 from photoviews.featurestore.store.ids import ID_BYTES, content_id, pack, read_photo
 from photoviews.featurestore.store.store import MARKER, Store
 
 Progress = Callable[[str, int, int], None]  # stage, done, total
 
 _TASK_PHOTOS = 256
+_FINE_TICK_NS = 20_000_000  # the kernel stamps files from a clock that moves in steps
+_COARSE_TICK_NS = 2 * 10**9  # FAT, as on memory cards
 _NO_KEY = bytes(ID_BYTES)
 
 
@@ -45,7 +49,7 @@ def identify(
         progress("Reading", done, len(unknown))
 
     store.create()
-    size = min(_TASK_PHOTOS, -(-len(unknown) // compute.threads))
+    size = min(_TASK_PHOTOS, math.ceil(len(unknown) / compute.threads))
     chunks = ({row: paths[row] for row in unknown[start : start + size]} for start in range(0, len(unknown), size))
     shared = [str(store.root / MARKER), *visible_sample(paths)]
     run_tasks((partial(_hash_files, chunk, str(store.root)) for chunk in chunks), collect, compute, shared)
@@ -65,7 +69,8 @@ def _file_key(path: str) -> bytes:
         status = os.stat(path)
     except OSError:
         return _NO_KEY
-    tick = 20_000_000 if status.st_mtime_ns % 10**7 or status.st_ctime_ns % 10**7 else 2 * 10**9
+    has_fine_clock = status.st_mtime_ns % 10**7 or status.st_ctime_ns % 10**7
+    tick = _FINE_TICK_NS if has_fine_clock else _COARSE_TICK_NS
     if 0 <= time.time_ns() - status.st_ctime_ns < tick:
         return _NO_KEY
     return xxh3_128_digest(os.fsencode(f"{path}\0{status.st_size}\0{status.st_mtime_ns}\0{status.st_ctime_ns}"))

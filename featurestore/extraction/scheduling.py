@@ -9,13 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from photoviews.featurestore.errors import PhotoviewsError
-
-Result = TypeVar("Result")
-
-_task = threading.local()
+from photoviews.featurestore.extraction.context import Result, run_task
 
 
 @dataclass(frozen=True)
@@ -63,18 +59,3 @@ def run_tasks(
         finally:
             interrupted.set()  # running tasks save what they have; leaving the pool waits for that
     return None
-
-
-def run_task(task: Callable[[], Result], threads: int, interrupted: threading.Event | None = None) -> Result:
-    _task.threads, _task.interrupted = threads, interrupted
-    return task()
-
-
-def worker_threads() -> int:
-    """Inside a task: how many run side by side in this process."""
-    return int(_task.threads)
-
-
-def is_interrupted() -> bool:
-    """Inside a task: whether the job was stopped."""
-    return bool(_task.interrupted and _task.interrupted.is_set())

@@ -8,8 +8,9 @@ import numpy as np
 
 from photoviews.featurestore.backbones.encoders import encoder_for
 from photoviews.featurestore.errors import PhotoviewsError
+from photoviews.featurestore.extraction.context import is_interrupted, worker_threads
 from photoviews.featurestore.extraction.decoders import Reply, Request, decoder_for
-from photoviews.featurestore.extraction.scheduling import is_interrupted, worker_threads
+from photoviews.featurestore.store.ragged import pack_rows
 from photoviews.featurestore.store.store import Store
 from photoviews.featurestore.views.base import View
 
@@ -22,6 +23,13 @@ class Job:
     store: str
     device: str
     previews: Path | None
+
+    def passes(self) -> list[list[int]]:
+        """The numbers of the views, with those that one forward pass gives side by side."""
+        grouped: dict[object, list[int]] = {}
+        for number, view in sorted(enumerate(self.views), key=lambda pair: pair[1].tap):
+            grouped.setdefault(view.backbone or number, []).append(number)
+        return list(grouped.values())
 
 
 @dataclass
@@ -36,34 +44,53 @@ class Outcome:
 
 def extract_chunk(job: Job, paths: dict[int, str], ids: np.ndarray, needs: np.ndarray) -> Outcome:
     """`ids` (photos, 2) and `needs` (photos, views) follow the order of `paths`."""
-    outcome, replies = Outcome(len(paths)), list[Reply]()
+    outcome, store, passes = Outcome(len(paths)), Store(job.store), job.passes()
+    replies = _decode(job, paths, ids, needs)
+    outcome.failures = {row: reply.failure for row, reply in zip(paths, replies, strict=False) if reply.failure}
+    for numbers in passes:
+        leader = numbers[0]
+        places = np.array([place for place, reply in enumerate(replies) if leader in reply.values], int)
+        if not len(places):
+            continue
+        views, decoded = [job.views[number] for number in numbers], [replies[place].values[leader] for place in places]
+        seconds = sum(replies[place].seconds[leader] for place in places)
+        if views[0].backbone:
+            encoder = encoder_for(views[0].backbone, job.device, worker_threads(), tuple(view.tap for view in views))
+            start = time.perf_counter()
+            outputs = encoder(np.stack(decoded))
+            seconds += time.perf_counter() - start
+            for number, view, values in zip(numbers, views, outputs, strict=True):
+                if (lacking := needs[places, number]).any():
+                    store.write(view, ids[places][lacking], _finite(view, values[lacking]), encoder.provenance)
+        else:
+            store.write(views[0], *_as_rows(views[0], ids[places], decoded))
+        outcome.photos |= dict.fromkeys(numbers, len(places))
+        outcome.seconds |= dict.fromkeys(numbers, seconds)
+    return outcome
+
+
+def _decode(job: Job, paths: dict[int, str], ids: np.ndarray, needs: np.ndarray) -> list[Reply]:
+    """A reply for each photo, or fewer after an interruption. The first view of a pass stands for all of it."""
+    replies, passes = list[Reply](), job.passes()
     with decoder_for(job.views) as decoder:
-        for (row, path), photo_id, needed in zip(paths.items(), map(np.ndarray.tobytes, ids), needs, strict=True):
+        for path, photo_id, needed in zip(paths.values(), map(np.ndarray.tobytes, ids), needs, strict=True):
             if is_interrupted():
                 break
+            leaders = [numbers[0] for numbers in passes if needed[numbers].any()]
             preview = str(job.previews / f"{photo_id.hex()}.jpg") if job.previews else None
-            replies.append(decoder.prepare(Request(path, photo_id, np.flatnonzero(needed).tolist(), preview)))
-            if failure := replies[-1].failure:
-                outcome.failures[row] = failure
+            replies.append(decoder.prepare(Request(path, photo_id, leaders, preview)))
+    return replies
 
-    store = Store(job.store)
-    for number, view in enumerate(job.views):
-        places = [place for place, reply in enumerate(replies) if number in reply.values]
-        if not places:
-            continue
-        if len({replies[place].values[number].shape for place in places}) > 1:
-            raise PhotoviewsError(f"The view {view.name} must give the same number of values for every photo.")
-        values, provenance = np.stack([replies[place].values[number] for place in places]), "cpu"
-        seconds = sum(replies[place].seconds[number] for place in places)
-        if view.backbone:
-            encoder = encoder_for(view.backbone, job.device, worker_threads())
-            start = time.perf_counter()
-            values, provenance = encoder(values), encoder.provenance
-            seconds += time.perf_counter() - start
-            if not np.isfinite(values).all():
-                raise PhotoviewsError(
-                    f"{view.name} gave values that are not finite. Try {view.name}:precision=float32."
-                )
-        store.write(view, ids[places], values, provenance)
-        outcome.photos[number], outcome.seconds[number] = len(places), seconds
-    return outcome
+
+def _as_rows(view: View, ids: np.ndarray, values: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    if view.row_width:
+        return pack_rows(ids, values)
+    if len({row.shape for row in values}) > 1:
+        raise PhotoviewsError(f"The view {view.name} must give the same number of values for every photo.")
+    return ids, np.stack(values)
+
+
+def _finite(view: View, values: np.ndarray) -> np.ndarray:
+    if not np.isfinite(values).all():
+        raise PhotoviewsError(f"{view.name} gave values that are not finite. Try {view.name}:precision=float32.")
+    return values

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from photoviews.featurestore.errors import PhotoviewsError
-from photoviews.featurestore.files import TEMPORARY_SUFFIX, cache_folder, write_whole
+from photoviews.featurestore.files import TEMPORARY_SUFFIX, cache_folder, read_json, write_whole
 from photoviews.featurestore.store.shard import FORMAT, SHARD_PATTERN
 from photoviews.featurestore.store.table import DAMAGED_SUFFIX, ShardTable
 from photoviews.featurestore.views.base import View
@@ -33,11 +33,11 @@ class Store:
                 f"The store {self.root} has format {found}, and this is {FORMAT}. Upgrade photoviews."
             )
 
-    def table(self, fingerprint: str) -> ShardTable:
-        return self._tables.setdefault(fingerprint, ShardTable(self.root / "views" / fingerprint))
+    def table(self, cache_key: str) -> ShardTable:
+        return self._tables.setdefault(cache_key, ShardTable(self.root / "views" / cache_key))
 
     def views(self) -> dict[str, dict[str, Any]]:
-        """The description of each view held, by fingerprint."""
+        """The description of each view held, by cache key."""
         described = {}
         for folder in sorted(self.root.glob("views/" + "[0-9a-f]" * 16)):
             if not any(folder.iterdir()):
@@ -59,15 +59,16 @@ class Store:
     def describe(self, view: View, **facts: float) -> None:
         """Notes what a view is, for people. It also shows early that the store takes writes."""
         self.create()
-        folder = self.table(view.fingerprint).folder
-        known = self.views().get(view.fingerprint, {})
+        folder = self.table(view.cache_key).folder
+        known = self.views().get(view.cache_key, {})
         with self.writing():
             folder.mkdir(parents=True, exist_ok=True)
-            write_whole(folder / _VIEW_FILE, json.dumps(known | {"name": view.name, **view.spec, **facts}, indent=1))
+            description = known | {"name": view.name, "fingerprint": view.fingerprint, **view.spec, **facts}
+            write_whole(folder / _VIEW_FILE, json.dumps(description, indent=1))
 
     def write(self, view: View, ids: np.ndarray, values: np.ndarray, provenance: str = "cpu") -> None:
         with self.writing():
-            self.table(view.fingerprint).write(ids, values, provenance)
+            self.table(view.cache_key).write(ids, values, provenance)
 
     def leftovers(self) -> list[Path]:
         """Damaged shards, and the temporary files of killed jobs."""
@@ -80,8 +81,8 @@ class Store:
                         found.append(path)
         return found
 
-    def files_of(self, fingerprint: str) -> list[Path]:
-        table = self.table(fingerprint)
+    def files_of(self, cache_key: str) -> list[Path]:
+        table = self.table(cache_key)
         return [*table.shards(), *table.folder.glob(_VIEW_FILE)]
 
     @contextmanager
@@ -93,10 +94,3 @@ class Store:
                 f"Cannot write to the store {self.root}: {error.strerror}. What is finished is kept. "
                 "Make room or grant access and run again, or name another --store."
             ) from error
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
-        raise PhotoviewsError(f"Cannot read {path}: {error}. Restore it from a copy.") from error

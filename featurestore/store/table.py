@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 DAMAGED_SUFFIX = ".damaged"
 MERGE_COUNT = 8  # shards of one size class that set off a merge
 MERGE_BYTES = 128 * 1024**2  # the largest merged shard, and so the memory that a merge takes
+_SMALLEST_CLASS_BYTES = 2**18  # all smaller shards count as of one size
 _READ_THREADS = 2  # shards read at once
 
 Piece = tuple[np.ndarray, np.ndarray]  # places (n,) among the ids asked for, and their values (n, width)
@@ -92,7 +93,8 @@ class ShardTable:
         if not len(places := np.flatnonzero(pending)):
             return []
         rows = locate(ids.take(places, axis=0), self.ids())
-        order = np.argsort(rows)[np.count_nonzero(rows < 0) :]
+        found = np.flatnonzero(rows >= 0)
+        order = found[np.argsort(rows[found])]
         places, rows = places[order], rows[order]
         readers, start = [], 0
         for path, held in self._ids.items():
@@ -122,8 +124,10 @@ class ShardTable:
                     parts[path] = shard.read_shard(path)
             if len(parts) < 2 or len({values.shape[1] for _, values, _ in parts.values()}) > 1:
                 return
-            ids, values = (np.concatenate([part[column] for part in parts.values()]) for column in (0, 1))
-            provenance, sources = sorted({text for part in parts.values() for text in part[2]}), list(parts)
+            ids = np.concatenate([ids for ids, _, _ in parts.values()])
+            values = np.concatenate([values for _, values, _ in parts.values()])
+            provenance = sorted({text for _, _, texts in parts.values() for text in texts})
+            sources = list(parts)
             parts.clear()
             if len(distinct := first_rows(ids)) < len(ids):
                 ids, values = ids[distinct], values[distinct]
@@ -137,7 +141,8 @@ class ShardTable:
         for path in self.shards():
             with suppress(FileNotFoundError):
                 if (size := path.stat().st_size) <= MERGE_BYTES / 2:
-                    by_size[int(math.log(max(size, 2**18), MERGE_COUNT))][path] = size
+                    size_class = int(math.log(max(size, _SMALLEST_CLASS_BYTES), MERGE_COUNT))
+                    by_size[size_class][path] = size
         for _, sizes in sorted(by_size.items()):
             if len(sizes) >= MERGE_COUNT:
                 totals = np.cumsum(list(sizes.values()))

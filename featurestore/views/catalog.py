@@ -8,15 +8,16 @@ from __future__ import annotations
 import importlib
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from photoviews.data import DATA
-from photoviews.featurestore.backbones.catalog import BACKBONES, find_backbone
+from photoviews.featurestore.backbones.catalog import BACKBONES, EMBEDDING, Tap, find_backbone
 from photoviews.featurestore.errors import PhotoviewsError, unknown
-from photoviews.featurestore.views.base import View, file_digest
+from photoviews.featurestore.files import file_digest
+from photoviews.featurestore.views.base import Needs, Scaling, View
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -26,18 +27,41 @@ if TYPE_CHECKING:
 DEFAULT_VIEWS = ("clip", "color", "hsv", "sift", "focus")
 FILE_OPTIONS = ("weights", "codebook")
 
-# name: (module that has the function of that name, version, default options)
-_SHALLOW: dict[str, tuple[str, int, dict[str, Any]]] = {
-    "color": ("histograms", 1, {"bins": 4}),
-    "hsv": ("histograms", 1, {"hue": 12, "saturation": 3, "value": 3}),
-    "sift": ("sift", 1, {"codebook": str(DATA / "sift-codebook.safetensors")}),
-    "focus": ("focus", 1, {}),
-    "signature": ("miniatures", 1, {}),
-    "layout": ("miniatures", 1, {}),
-    "capture": ("capture", 1, {}),
+
+@dataclass(frozen=True)
+class _Shallow:
+    """A view that is a plain function, of the view's name, in a module of this package."""
+
+    module: str
+    scaling: Scaling
+    needs: Needs = field(default_factory=Needs)
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # of its options
+    version: int = 1
+    revision: int = 1
+    row_width: int | None = None
+
+
+_HISTOGRAM = Needs(side=128)  # enough pixels for shares, whatever the photo's size
+_MINIATURE = Needs(side=192)  # each further halving may drop a row, which would shift a tiny picture visibly
+_SHALLOW = {
+    "color": _Shallow("histograms", Scaling.SHARED, _HISTOGRAM, {"bins": 4}),
+    "hsv": _Shallow("histograms", Scaling.SHARED, _HISTOGRAM, {"hue": 12, "saturation": 3, "value": 3}),
+    "sift": _Shallow("sift", Scaling.SHARED, Needs(side=170), {"codebook": str(DATA / "sift-codebook.safetensors")}),
+    "focus": _Shallow("focus", Scaling.SEPARATE),
+    "signature": _Shallow("miniatures", Scaling.SEPARATE, _MINIATURE),
+    "layout": _Shallow("miniatures", Scaling.SEPARATE, _MINIATURE),
+    "capture": _Shallow("capture", Scaling.SEPARATE, Needs(metadata=True)),
 }
-_DEEP_OPTIONS = ("weights", "size", "precision")
-_LIMITS = {"bins": (1, 32), "hue": (1, 180), "saturation": (1, 16), "value": (1, 16), "size": (32, 1024)}
+_DEEP_OPTIONS = ("weights", "size", "precision", "layer", "grid")
+_LIMITS = {
+    "bins": (1, 32),
+    "hue": (1, 180),
+    "saturation": (1, 16),
+    "value": (1, 16),
+    "size": (32, 1024),
+    "layer": (1, 64),
+    "grid": (1, 16),
+}
 _user_views: dict[str, View] = {}
 
 
@@ -48,14 +72,21 @@ def define_view(version: int = 1, **params: Any) -> Callable[[Callable[..., Arra
         name = function.__name__
         if name in _SHALLOW or name in BACKBONES or not name.isidentifier():
             raise PhotoviewsError(f"'{name}' cannot name a new view. Give the function a name of its own.")
-        _user_views[name] = View(name, f"user.{name}", partial(function, **params), version, params)
+        _user_views[name] = _from_python(name, partial(function, **params), version, params)
         return _user_views[name]
 
     return define
 
 
-def user_view(name: str) -> View | None:
-    return _user_views.get(name)
+def user_view(name: str, version: int, params: Mapping[str, Any]) -> View:
+    """The view of that name or, where its function is not defined, one that serves only cached rows."""
+    return _user_views.get(name) or _from_python(name, None, version, params)
+
+
+def _from_python(
+    name: str, compute: Callable[[Photo], ArrayLike] | None, version: int, params: Mapping[str, Any]
+) -> View:
+    return View(name, f"user.{name}", compute, Scaling.SEPARATE, Needs(metadata=True), version, params=params)
 
 
 def parse_view(text: str) -> View:
@@ -77,18 +108,52 @@ def make_view(family: str, options: Mapping[str, str] | None = None) -> View:
     return replace(view, name=":".join([family, *(f"{key}={value}" for key, value in shown.items())]))
 
 
+def parse_views(views: Iterable[str | View]) -> list[View]:
+    """Each view once, however it was spelled."""
+    found: dict[str, View] = {}
+    for item in views:
+        view = item if isinstance(item, View) else parse_view(item)
+        found.setdefault(view.fingerprint, view)
+    return list(found.values())
+
+
 def _shallow_view(family: str, options: dict[str, str]) -> View:
-    module, version, defaults = _SHALLOW[family]
-    arguments = defaults | _check_options(family, options, defaults)
-    params = {key: file_digest(Path(value)) if key in FILE_OPTIONS else value for key, value in arguments.items()}
-    return View(family, family, partial(_call, module, family, arguments), version, params, options=options)
+    declared = _SHALLOW[family]
+    arguments = {**declared.defaults, **_check_options(family, options, declared.defaults)}
+    return View(
+        name=family,
+        kind=family,
+        compute=partial(_call, declared.module, family, arguments),
+        scaling=declared.scaling,
+        needs=declared.needs,
+        version=declared.version,
+        revision=declared.revision,
+        params={key: file_digest(Path(value)) if key in FILE_OPTIONS else value for key, value in arguments.items()},
+        row_width=declared.row_width,
+        options=options,
+    )
 
 
 def _deep_view(family: str, options: dict[str, str]) -> View:
-    backbone = find_backbone(family, [*_SHALLOW, *_user_views], **_check_options(family, options, _DEEP_OPTIONS))
+    arguments = _check_options(family, options, _DEEP_OPTIONS)
+    tap = Tap(arguments.pop("layer", 0), arguments.pop("grid", 0))
+    if tap.grid and not tap.layer:
+        raise PhotoviewsError(f"{family}:grid={tap.grid} needs a layer too, as in {family}:layer=3:grid={tap.grid}.")
+    backbone = find_backbone(family, [*_SHALLOW, *_user_views], **arguments)
     if "weights" in options:
         options = options | {"weights": str(backbone.file)}
-    return View(family, "deep", partial(_square, backbone.size), 1, backbone.params, backbone, options)
+    return View(
+        name=family,
+        kind="deep",
+        compute=partial(_square, backbone.size),
+        # A few channels of an inner layer are far larger than the rest, and would drown them.
+        scaling=Scaling.SEPARATE if tap.layer and not tap.grid else Scaling.SHARED,
+        needs=Needs(side=backbone.size),
+        params=backbone.params if tap == EMBEDDING else backbone.params | tap._asdict(),
+        backbone=backbone,
+        tap=tap,
+        options=options,
+    )
 
 
 def _check_options(family: str, options: dict[str, str], allowed: Iterable[str]) -> dict[str, Any]:

@@ -18,6 +18,10 @@ _LEAST_SIDE = 64
 _QUIET = 0.2  # the share of cells taken to hold nothing but noise
 _TEXTURE = 7  # fine energy over coarse energy in sharp, dense texture; white noise has 190
 _FAINT = 0.5  # energy that a viewer cannot tell from none
+_CLIPPED_LEVELS = 12  # grey levels from black or white
+_LEAST_NOISE_SHARE = 0.05  # of the quiet cells' energy, however textured the frame is
+_FLOOR_OVER_QUIET = 1.6  # noise varies between cells, so its floor lies above the quiet ones
+_FLOOR_OVER_WHITE = 5  # clumped noise has up to this many times white noise's energy at a coarser scale
 
 _SECOND = np.array([[1, -2, 1]], np.float32)
 _DIAGONAL = np.diag(_SECOND[0])
@@ -66,12 +70,12 @@ def _noise_gains() -> np.ndarray:  # (bands,) energy for white noise of variance
 def _detail(levels: list[np.ndarray]) -> dict[str, float]:
     bands, brightness, gains = _bands(levels), _cells(levels[-1]), _noise_gains()
     # Clipped cells show no noise, so they say nothing of its level.
-    usable = (brightness > 12) & (brightness < 243)
+    usable = (brightness > _CLIPPED_LEVELS) & (brightness < 255 - _CLIPPED_LEVELS)
     quiet = np.quantile(bands[:, usable] if usable.sum() >= _GRID else bands.reshape(len(bands), -1), _QUIET, axis=1)
     # In a frame full of grass or gravel the quiet cells hold detail too. Unlike noise, it shows at the coarse scale.
-    untextured = max(quiet[0] - _TEXTURE * quiet[2], 0.05 * quiet[0]) / (gains[0] - _TEXTURE * gains[2])
+    untextured = max(quiet[0] - _TEXTURE * quiet[2], _LEAST_NOISE_SHARE * quiet[0]) / (gains[0] - _TEXTURE * gains[2])
     variance = min((quiet / gains).min(), untextured)
-    floor = np.minimum(1.6 * quiet, 5 * variance * gains)
+    floor = np.minimum(_FLOOR_OVER_QUIET * quiet, _FLOOR_OVER_WHITE * variance * gains)
     detail = np.maximum(bands - floor[:, None, None], 0)  # (bands, grid, grid)
 
     measures = {"noise": np.log(np.sqrt(variance) + 0.25)}

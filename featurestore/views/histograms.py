@@ -5,15 +5,13 @@ import numpy as np
 
 from photoviews.featurestore.photo import Photo
 
-_SIDE = 128  # enough pixels for shares, whatever the photo's size
-
 
 def color(photo: Photo, bins: int) -> np.ndarray:  # (bins ** 3,), red slowest
-    return _shares(photo.at_least(_SIDE).pixels, [bins] * 3, [0, 256] * 3)
+    return _shares(photo.pixels, [bins] * 3, [0, 256] * 3)
 
 
 def hsv(photo: Photo, hue: int, saturation: int, value: int) -> np.ndarray:  # (hue * saturation * value,)
-    pixels = cv2.cvtColor(photo.at_least(_SIDE).pixels, cv2.COLOR_RGB2HSV)
+    pixels = cv2.cvtColor(photo.pixels, cv2.COLOR_RGB2HSV)
     return _shares(pixels, [hue, saturation, value], [0, 180, 0, 256, 0, 256])
 
 

@@ -18,6 +18,5 @@ def layout(photo: Photo) -> np.ndarray:
 
 
 def _miniature(photo: Photo, side: int) -> np.ndarray:  # (side * side,) grey levels
-    # Each halving may drop a row, which would shift a small picture visibly.
-    gray = photo.at_least(192).gray.astype(np.float32)
+    gray = photo.gray.astype(np.float32)
     return cv2.resize(gray, (side, side), interpolation=cv2.INTER_AREA).ravel()

@@ -40,7 +40,7 @@ def sift(photo: Photo, codebook: str) -> np.ndarray:
 
 
 def descriptors(photo: Photo) -> np.ndarray:  # (points, 128)
-    gray = scale_to(photo.at_least(_LONG_SIDE * 2 // 3).gray, _LONG_SIDE, least=_STEP)
+    gray = scale_to(photo.gray, _LONG_SIDE, least=_STEP)
     rows, columns = gray.shape[0] // _STEP, gray.shape[1] // _STEP
     top, left = gray.shape[0] % _STEP // 2, gray.shape[1] % _STEP // 2
     patches = gray[top : top + rows * _STEP, left : left + columns * _STEP].reshape(rows, _STEP, columns, _STEP)

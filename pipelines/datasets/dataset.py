@@ -3,7 +3,6 @@
 import os
 import unicodedata
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -20,7 +19,6 @@ from photoviews.pipelines.datasets.listing import list_photos, locate_dataset
 from photoviews.pipelines.datasets.pairs import components, series_pairs
 from photoviews.pipelines.datasets.tables import read_table, require
 from photoviews.pipelines.features import Features, absolute_paths
-from photoviews.pipelines.outputs import csv_text
 
 CLEAR_PREFERENCE = 0.7
 
@@ -41,7 +39,8 @@ class Dataset:
     def take(self, chosen: np.ndarray | pd.Series) -> Self:
         """The photos where `chosen` is true, and the pairs among them."""
         chosen = np.asarray(chosen)
-        rows, a, b = np.cumsum(chosen) - 1, self.pairs["a"].to_numpy(), self.pairs["b"].to_numpy()
+        rows = np.cumsum(chosen) - 1  # each chosen photo's new row
+        a, b = self.pairs["a"].to_numpy(), self.pairs["b"].to_numpy()
         pairs = self.pairs.assign(a=rows[a], b=rows[b])[chosen[a] & chosen[b]]
         return replace(self, photos=self.photos[chosen].reset_index(drop=True), pairs=pairs.reset_index(drop=True))
 
@@ -51,15 +50,17 @@ class Dataset:
     def rows(self, *splits: str) -> np.ndarray:
         return np.flatnonzero(self.photos["split"].isin(splits))
 
+    def sample_rows(self, most: int, *splits: str) -> np.ndarray:
+        """A fixed sample of those rows, in order, taken unit by unit."""
+        rows = self.rows(*splits)
+        units = self.photos["unit"].to_numpy()[rows]
+        shuffled_units = np.random.default_rng(0).permutation(units.max() + 1)[units]
+        return np.sort(rows[np.argsort(shuffled_units, kind="stable")[:most]])
+
     def identified(self, views: list[View], compute: Compute) -> Self:
         """With the views extracted and an `id` column. Unreadable photos are named and left out."""
         features, usable = Features.extract(self.root, self.photos["path"].tolist(), views, compute)
         return self.take(usable).assign(id=to_hex(features.ids))
-
-    @cached_property
-    def as_csv(self) -> dict[str, str]:
-        """Kept, since all the runs of an ablation save the same two tables."""
-        return {"photos": csv_text(self.photos), "pairs": csv_text(self.pairs)}
 
     def features(self, compute: Compute) -> Features:
         return Features(self.root, self.photos["path"].to_numpy(object), from_hex(self.photos["id"].tolist()), compute)
@@ -84,10 +85,8 @@ def read_series(source: str | Path) -> Dataset:
         return _present(_from_pairs(path.parent, table), path)
     _filled(path, table, "series", "score")
     photos = _distinct(path, table, ["path", "series"], "score")
-    start = photos["start"].max() if "start" in photos else None
-    return _present(
-        Dataset(path.parent, photos.drop(columns="start", errors="ignore"), _score_pairs(photos), start), path
-    )
+    start = photos.pop("start").max() if "start" in photos else None
+    return _present(Dataset(path.parent, photos, _score_pairs(photos), start), path)
 
 
 def read_classes(source: str | Path) -> Dataset:

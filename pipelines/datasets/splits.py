@@ -1,9 +1,10 @@
 """Splitting into train, validation and test, so that nothing a head has seen turns up in its test.
 
-The thing that is dealt out is a unit: photos that share a series, a group or their content.
+The thing that is assigned out is a unit: photos that share a series, a group or their content.
 """
 
 import logging
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,6 @@ from scipy.spatial import KDTree
 from photoviews.featurestore.errors import PhotoviewsError, some_of
 from photoviews.pipelines.datasets.dataset import Dataset
 from photoviews.pipelines.datasets.pairs import components, same_code_links
-from photoviews.pipelines.training.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +20,17 @@ SPLITS = ("train", "validation", "test")
 
 _COPY_LEVELS = 2.0  # RMS grey levels between the signatures of two saves of one picture
 _COPY_SHARE = 0.06  # and as a share of its contrast, so that two plain pictures are not copies
+
+
+@dataclass(frozen=True)
+class SplitPlan:
+    seed: int
+    validation: float  # shares
+    test: float
+    folds: int = 0  # if not 0, the test split is `fold` of this many
+    fold: int = 0
+    resplit: bool = False  # pass over a split that the dataset gives
+    by_class: bool = False  # split each class in proportion
 
 
 def copy_links(signatures: np.ndarray) -> np.ndarray:  # (photos, 64) -> (links, 2)
@@ -37,53 +48,56 @@ def copy_links(signatures: np.ndarray) -> np.ndarray:  # (photos, 64) -> (links,
 
 def with_units(dataset: Dataset, signatures: np.ndarray | None = None) -> Dataset:
     photos = dataset.photos
-    together = ["id", "group"] + ["series"] * ("series" in photos)
-    links = [same_code_links(pd.factorize(photos[name].replace("", None))[0]) for name in together if name in photos]
+    binding = photos.columns.intersection(["id", "group", "series"])
+    links = [same_code_links(pd.factorize(photos[name].replace("", None))[0]) for name in binding]
     links.append(dataset.pairs[["a", "b"]].to_numpy())
     if signatures is not None:
         links.append(copy_links(signatures))
     return dataset.assign(unit=components(len(photos), links))
 
 
-def split_dataset(dataset: Dataset, settings: Settings, seen: np.ndarray) -> Dataset:
+def split_dataset(dataset: Dataset, plan: SplitPlan, seen: np.ndarray) -> Dataset:
     """Adds the `split` column. Photos that a parent run has `seen` (photos,) can only train."""
     photos = dataset.photos
-    given = "split" in photos and not settings.resplit and not settings.folds
+    given = "split" in photos and not plan.resplit and not plan.folds
     seen = pd.Series(seen).groupby(photos["unit"]).transform("any").to_numpy()
     if given:
         dataset, seen = _without_leaks(dataset, seen)
         photos = dataset.photos
         if (photos["split"] == "validation").any():
             return dataset
-    free = ~seen & (photos["split"] == "train").to_numpy() if given else ~seen
-    strata = photos["label"] if settings.kind != "series" else pd.Series("", photos.index)
+    free = ~seen
+    if given:
+        free &= (photos["split"] == "train").to_numpy()
+    strata = photos["label"] if plan.by_class else pd.Series("", photos.index)
     units = strata[free].groupby(photos["unit"][free]).agg(["first", "size"])
-    generator, sides = np.random.default_rng(settings.dealing_seed), dict[int, str]()
+    generator, sides = np.random.default_rng(plan.seed), dict[int, str]()
     for number, (stratum, members) in enumerate(units.groupby("first")):
         shuffled = members["size"].iloc[generator.permutation(len(members))]
         # Series count one each, as their intervals do. Classes count photos.
-        sizes = np.ones(len(shuffled)) if settings.kind == "series" else shuffled.to_numpy()
-        dealt = _deal(sizes, settings, not given and settings.test > 0, number)
-        if dealt is None:
-            raise _too_few(str(stratum), len(shuffled), settings, bool(seen.any()))
-        sides |= dict(zip(shuffled.index, dealt, strict=True))
+        sizes = shuffled.to_numpy() if plan.by_class else np.ones(len(shuffled))
+        assigned = _assign(sizes, plan, not given and plan.test > 0, number)
+        if assigned is None:
+            raise _too_few(str(stratum), len(shuffled), plan, bool(seen.any()))
+        sides |= dict(zip(shuffled.index, assigned, strict=True))
     if not sides:
-        raise _too_few("", 0, settings, bool(seen.any()))
+        raise _too_few("", 0, plan, bool(seen.any()))
     return dataset.assign(split=photos["unit"].map(sides).fillna(photos["split"] if given else "train"))
 
 
-def _deal(sizes: np.ndarray, settings: Settings, with_test: bool, turn: int) -> np.ndarray | None:
+def _assign(sizes: np.ndarray, plan: SplitPlan, with_test: bool, turn: int) -> np.ndarray | None:
     """A split for each unit, or None if there are too few for each split to get one."""
-    if len(sizes) < max(2 + with_test, settings.folds + 1 if settings.folds == 2 else settings.folds):
+    splits = len(SPLITS) if with_test or plan.folds else len(SPLITS) - 1
+    if len(sizes) < max(splits, plan.folds):
         return None
     sides = np.full(len(sizes), "train", object)
-    if settings.folds:
-        sides[(np.arange(len(sizes)) + turn) % settings.folds == settings.fold] = "test"
+    if plan.folds:
+        sides[(np.arange(len(sizes)) + turn) % plan.folds == plan.fold] = "test"
     elif with_test:
-        _fill(sides, sizes, "test", settings.test, spare=2)
+        _fill(sides, sizes, "test", plan.test, spare=2)
     if np.count_nonzero(sides == "train") < 2:
         return None
-    _fill(sides, sizes, "validation", settings.validation, spare=1)
+    _fill(sides, sizes, "validation", plan.validation, spare=1)
     return sides
 
 
@@ -96,14 +110,16 @@ def _fill(sides: np.ndarray, sizes: np.ndarray, side: str, share: float, spare: 
         if sizes[unit] <= 2 * room:
             chosen.append(unit)
             room -= sizes[unit]
-    sides[chosen or open_units[np.argmin(sizes[open_units])]] = side
+    if not chosen:  # no split is left empty
+        chosen.append(open_units[np.argmin(sizes[open_units])])
+    sides[chosen] = side
 
 
 def _without_leaks(dataset: Dataset, seen: np.ndarray) -> tuple[Dataset, np.ndarray]:
     """Where a unit crosses a given split, its earlier side yields, so the test list stays as it was given."""
     photos = dataset.photos
     order = photos["split"].map(SPLITS.index)
-    if (spoiled := seen & (order == 2).to_numpy()).any():
+    if (spoiled := seen & (photos["split"] == "test").to_numpy()).any():
         raise PhotoviewsError(
             f"The run that this one builds on trained on these test photos: {some_of(photos['path'][spoiled])}. "
             "Move them to the train split."
@@ -115,13 +131,13 @@ def _without_leaks(dataset: Dataset, seen: np.ndarray) -> tuple[Dataset, np.ndar
             leaks.sum(),
             some_of(photos["path"][leaks]),
         )
-    if not (order[~leaks] == 0).any():
+    if not (photos["split"][~leaks] == "train").any():
         raise PhotoviewsError("The split column leaves nothing to train on. Keep each series or group in one split.")
     return dataset.take(~leaks), seen[~leaks]
 
 
-def _too_few(label: str, count: int, settings: Settings, inherited: bool) -> PhotoviewsError:
-    need = f"{settings.folds} folds" if settings.folds else "training, validation and test"
+def _too_few(label: str, count: int, plan: SplitPlan, inherited: bool) -> PhotoviewsError:
+    need = f"{plan.folds} folds" if plan.folds else "training, validation and test"
     aside = " Photos that the parent run trained on do not count." if inherited else ""
     if label:
         return PhotoviewsError(

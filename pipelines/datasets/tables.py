@@ -42,7 +42,7 @@ def read_text(path: Path) -> str:
 def read_table(path: Path) -> pd.DataFrame:
     """The known columns, indexed by line number. Text stays text, so `NA` and `007` are labels like any other."""
     lines, rows = [], []
-    records = _records(path, read_text(path))
+    records = read_records(path)
     _, header = next(records)
     known = {name: header.index(name) for name in _COLUMNS if name in header}
     if repeated := [name for name in known if header.count(name) > 1]:
@@ -54,7 +54,8 @@ def read_table(path: Path) -> pd.DataFrame:
             )
         cells += [""] * (len(header) - len(cells))
         row = [cells[place] for place in known.values()]
-        if any(row) and _column_name(row[0]) != header[next(iter(known.values()))]:  # joined files repeat the header
+        repeats_header = _column_name(row[0]) == next(iter(known))  # as where files were joined
+        if any(row) and not repeats_header:
             lines.append(line)
             rows.append(row)
     if not rows:
@@ -90,9 +91,9 @@ def _column_name(cell: str) -> str:
     return {"patha": "path_a", "pathb": "path_b"}.get(name, name)
 
 
-def _records(path: Path, text: str) -> Iterator[tuple[int, list[str]]]:
+def read_records(path: Path) -> Iterator[tuple[int, list[str]]]:
     """The header, then each row. The separator is the one that makes a header of one of the first lines."""
-    stream = io.StringIO(text)
+    stream = io.StringIO(read_text(path))
     for above, line in enumerate(islice(stream, _HEADER_WITHIN)):
         for separator in ",;\t|":
             cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
@@ -128,9 +129,11 @@ def _numbers(path: Path, column: pd.Series) -> pd.Series:
     advice = (
         "is ambiguous: that could separate thousands or decimals. Write one style of number, without thousands marks"
     )
+    has_plain_numbers = (~comma & (text != "")).any()
     if comma.any() and point.any():
-        require(path, column, ~grouped | (comma if comma.sum() > point.sum() else point), advice)
-    elif (~comma & (text != "")).any() and grouped[comma].all():
+        has_usual_mark = comma if comma.sum() > point.sum() else point
+        require(path, column, ~grouped | has_usual_mark, advice)
+    elif has_plain_numbers and grouped[comma].all():
         require(path, column, ~comma, advice)
     numbers = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
     require(path, column, np.isfinite(numbers) | (column == ""), "is not a number")

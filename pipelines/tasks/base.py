@@ -1,90 +1,71 @@
-"""What the training loop, evaluation and reports ask of each kind of run."""
+"""A task is a dataset seen as one kind of run: it deals labelled batches, and judges a head's scores."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Generic, Self
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from photoviews.featurestore.views.base import View
-from photoviews.heads.ridge import FOLDS
+from photoviews.heads.base import Labels
 from photoviews.pipelines.datasets.dataset import Dataset
-from photoviews.pipelines.training.inputs import Inputs
-from photoviews.pipelines.training.settings import Settings
+from photoviews.pipelines.tasks.scores import Scores
+from photoviews.pipelines.tasks.settings import Settings
 
-CLOSED_FORM_PHOTOS = 50_000  # a closed-form fit on more gains little, and gradient steps then use them all
-_LEAST_BATCHES = 8
+_LEAST_BATCHES = 8  # so that an epoch of a small dataset is still several steps
+_LEAST_BATCH_SIZE = 32
 
 Figures = dict[str, dict[str, float]]  # value, low, high and n, by metric
 
 
-class Task(ABC):
-    def __init__(self, dataset: Dataset, settings: Settings, classes: Sequence[str] | None = None) -> None:
-        self.dataset, self.settings, self.classes = dataset, settings, list(classes or ())
+@dataclass(frozen=True)
+class Batch(Generic[Labels]):
+    rows: np.ndarray  # (photos,) of the dataset
+    labels: Labels
+
+
+class Task(ABC, Generic[Labels]):
+    def __init__(self, dataset: Dataset, settings: Settings, classes: Sequence[str] = ()) -> None:
+        self.dataset, self.settings, self.classes = dataset, settings, list(classes)
 
     @staticmethod
     @abstractmethod
     def read(source: str | Path) -> Dataset: ...
 
-    @staticmethod
+    @classmethod
     @abstractmethod
-    def checked(dataset: Dataset, settings: Settings) -> Dataset:
-        """The split dataset as it will be trained on, or an error that says what it lacks."""
-
-    @staticmethod
-    @abstractmethod
-    def build(settings: Settings, views: Sequence[View], widths: Sequence[int], classes: Sequence[str]) -> nn.Module:
-        """A new head. It has an `embed` method from the reduced views."""
-
-    def warm_start(self, head: Any, inputs: Inputs, *splits: str, continuing: bool = False) -> bool:
-        """Fits in closed form what can be, and says whether that makes a usable head."""
-        return False
-
-    def hasten(self, head: Any, factors: Sequence[float]) -> None:  # noqa: B027
-        """Multiplies the gradients of the weights that read each view by its factor."""
+    def for_training(cls, dataset: Dataset, settings: Settings) -> Self:
+        """The task on a dataset that has been split, or an error that says what it lacks."""
 
     @abstractmethod
-    def batches(self, generator: np.random.Generator) -> list[np.ndarray]:
+    def labels(self, rows: np.ndarray, device: torch.device) -> Labels:
+        """The labels of these rows, which are in order."""
+
+    @abstractmethod
+    def batches(self, generator: np.random.Generator, device: torch.device) -> list[Batch[Labels]]:
         """One epoch of training."""
 
     @abstractmethod
-    def loss(self, head: Any, inputs: Inputs, batch: np.ndarray) -> Tensor: ...
-
-    def tune(self, head: Any, inputs: Inputs) -> None:  # noqa: B027
-        """After training, chooses on validation what gradients cannot."""
-
-    @abstractmethod
-    def validate(self, head: Any, inputs: Inputs) -> pd.DataFrame:
-        """At least `unit`, `correct` and `loss` for each validation item."""
-
-    @abstractmethod
-    def can_score(self, split: str) -> bool: ...
-
-    @abstractmethod
-    def outcomes(self, head: Any, inputs: Inputs, split: str) -> pd.DataFrame:
-        """One row an item, with `item`, `unit`, `correct`, `loss`, and whatever `summarise` needs."""
+    def outcomes(self, scores: Scores, split: str) -> pd.DataFrame:
+        """From the scores of that split's photos, one row an item: `unit`, `loss`, and what `summarise` needs."""
 
     @staticmethod
     @abstractmethod
     def summarise(outcomes: pd.DataFrame) -> Figures:
-        """`accuracy` comes first, and `f1` is among them."""
+        """The headline figure comes first."""
 
-    def in_batches(self, items: np.ndarray, each: int = 1) -> list[np.ndarray]:
-        """A small dataset gets smaller batches, so that an epoch is still several steps. An item counts as `each`."""
-        total = each * len(items)
-        count = max(-(-total // self.settings.batch_size), min(_LEAST_BATCHES, total // 32), 1)
-        return np.array_split(items, count)
+    def can_score(self, split: str) -> bool:
+        return len(self.dataset.rows(split)) > 0
 
-    def closed_form_rows(self, *splits: str) -> tuple[np.ndarray, Tensor]:
-        """Rows of whole units, and a fold (rows,) for each."""
-        rows = self.dataset.rows(*splits)
-        units = pd.factorize(self.dataset.photos["unit"].to_numpy()[rows])[0]
-        if len(rows) > CLOSED_FORM_PHOTOS:
-            shuffled = np.random.default_rng(0).permutation(len(rows))[units]
-            kept = np.sort(np.argsort(shuffled, kind="stable")[:CLOSED_FORM_PHOTOS])
-            rows, units = rows[kept], units[kept]
-        return rows, torch.from_numpy(units % FOLDS)
+    def _codes(self, column: str, rows: np.ndarray, device: torch.device) -> Tensor:  # (rows,) from 0
+        return torch.from_numpy(pd.factorize(self.dataset.photos[column].array[rows])[0]).to(device)
+
+    def _in_batches(self, items: np.ndarray, photos_each: int = 1) -> list[np.ndarray]:
+        total = photos_each * len(items)
+        at_least = min(_LEAST_BATCHES, total // _LEAST_BATCH_SIZE)
+        return np.array_split(items, max(math.ceil(total / self.settings.batch_size), at_least, 1))

@@ -1,8 +1,8 @@
 """The kinds of run."""
 
 from photoviews.pipelines.tasks.base import Task
+from photoviews.pipelines.tasks.classes import ClassTask
 from photoviews.pipelines.tasks.fewshot import FewShotTask
 from photoviews.pipelines.tasks.series import SeriesTask
-from photoviews.pipelines.tasks.style import StyleTask
 
-TASKS: dict[str, type[Task]] = {"series": SeriesTask, "style": StyleTask, "fewshot": FewShotTask}
+TASKS: dict[str, type[Task]] = {"series": SeriesTask, "style": ClassTask, "fewshot": FewShotTask}

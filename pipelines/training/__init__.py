@@ -1,1 +1,1 @@
-"""One training loop, one run format and one evaluation path for series, style and few-shot heads."""
+"""The one training loop, on cached views or end to end."""

@@ -1,4 +1,4 @@
-"""Inputs for fine-tuning: one view comes from a live backbone, and the others still from the cache."""
+"""Inputs for fine-tuning: the views of one backbone are computed live, and the others still from the cache."""
 
 import copy
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +14,8 @@ from photoviews.featurestore.backbones.network import Network
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.extraction.decoders import Request, decoder_for
 from photoviews.pipelines.features import Features, absolute_paths
-from photoviews.pipelines.training.inputs import Inputs
-from photoviews.pipelines.training.run import Model
+from photoviews.pipelines.runs.run import Run
+from photoviews.pipelines.tasks.inputs import Inputs
 
 _KEPT_BYTES = 2 * 1024**3  # decoded pixels kept between epochs; photos past that are decoded again
 
@@ -23,24 +23,23 @@ _KEPT_BYTES = 2 * 1024**3  # decoded pixels kept between epochs; photos past tha
 class LiveInputs(Inputs):
     chunk = 32
 
-    def __init__(self, model: Model, features: Features, blocks: int) -> None:
-        super().__init__(model.inputs(features).views)
-        self.place, self.view = next((place, view) for place, view in enumerate(model.views) if view.backbone)
+    def __init__(self, run: Run, features: Features, blocks: int) -> None:
+        super().__init__(run.inputs(features).views)
+        self.view = next(view for view in run.views if view.backbone)
         assert self.view.backbone
+        self.places = [place for place, view in enumerate(run.views) if view.backbone == self.view.backbone]
         self._features, self._pixels = features, dict[int, np.ndarray]()
         self._device = torch.device(resolve_device(features.compute.device))
-        self._reducer = copy.deepcopy(model.reducers[self.place]).to(self.device)
+        self._reducers = [copy.deepcopy(run.reducers[place]).to(self.device) for place in self.places]
         self._bfloat16 = not self.view.backbone.exact and _has_bfloat16(self._device)
-        self.network = Network(self.view.backbone).to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        taps = tuple(run.views[place].tap for place in self.places)
+        self.network = Network(self.view.backbone, taps).to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         for block in self.network.blocks()[:-blocks]:
             for parameter in block:
                 parameter.requires_grad_(False)
         # Cropping, resampling and colour all bear on which frame of a series is best, so those are only mirrored.
         size = self.view.backbone.size
-        self._crop = None if model.settings.kind == "series" else v2.RandomResizedCrop(size, scale=(0.5, 1))
-
-    def reseed(self, seed: int) -> None:
-        torch.manual_seed(seed)  # torchvision's crops draw from the process's generator
+        self._crop = None if run.settings.kind == "series" else v2.RandomResizedCrop(size, scale=(0.5, 1))
 
     def forward(self, rows: np.ndarray) -> list[Tensor]:
         pixels = torch.from_numpy(self._decode(rows.tolist()))  # (rows, size, size, 3)
@@ -49,9 +48,10 @@ class LiveInputs(Inputs):
         self.network.eval()  # batches are too small and too alike to move batch-norm statistics by
         mixed = self._bfloat16 and self.training  # rounding must not decide whether the frozen run is beaten
         with torch.autocast(self._device.type, torch.bfloat16) if mixed else nullcontext():
-            values = self.network(pixels.to(self._device))
+            outputs = self.network(pixels.to(self._device))
         views = super().forward(rows)
-        views[self.place] = self._reducer(values.float().to(self.device))
+        for place, reducer, values in zip(self.places, self._reducers, outputs, strict=True):
+            views[place] = reducer(values.float().to(self.device))
         return views
 
     def augment(self, pixels: Tensor) -> Tensor:  # (rows, size, size, 3) in and out

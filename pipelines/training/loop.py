@@ -4,21 +4,24 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from scipy.special import stdtrit
 from torch import Tensor, nn
 
+from photoviews.heads.base import Head
 from photoviews.pipelines.progress import progress
 from photoviews.pipelines.tasks.base import Task
-from photoviews.pipelines.training.inputs import Inputs
-from photoviews.pipelines.training.optimizer import Optimizer
+from photoviews.pipelines.tasks.inputs import Inputs
+from photoviews.pipelines.tasks.scores import Scores
+from photoviews.pipelines.training.selection import beats, is_promising
 
 log = logging.getLogger(__name__)
 
-_LEAST_GAIN, _STALL = 0.003, 0.01  # shares of the validation loss
+_GRADIENT_NORM = 5.0
 
 
 @dataclass
@@ -31,98 +34,143 @@ class State:
     history: list[dict[str, float]] = field(default_factory=list)
     tensors: dict[str, Tensor] = field(default_factory=dict)  # under best/, now/ and optimizer/
 
-    def is_promising(self, patience: int, from_scratch: bool) -> bool:
-        """Whether to train another epoch. A new network can sit at chance for many, which is no reason to stop."""
-        losses = [record["validation_loss"] for record in self.history]
-        if from_scratch and math.isclose(losses[-1], losses[0], rel_tol=_STALL):
-            return True
-        gaining = min(losses[-patience:]) < (1 - _LEAST_GAIN) * min(losses[:-patience], default=math.inf)
-        return gaining and self.epoch <= self.best_epoch + patience
+
+# Is offered a way to take the state after each batch, and told whether an epoch has just ended.
+OfferCheckpoint = Callable[[Callable[[], State], bool], None]
 
 
-def fit(
-    head: nn.Module,
-    inputs: Inputs,
-    task: Task,
-    *,
-    doubt: float | None,
-    state: State | None = None,
-    checkpoint: Callable[[Callable[[], State], bool], None] | None = None,
-) -> State:
+def validate(head: Head, inputs: Inputs, task: Task) -> pd.DataFrame:
+    """Brings the head's calibration up to date with its weights, and gives the validation outcomes."""
+
+    @cache
+    def scores(split: str) -> Scores:
+        return inputs.score(head, task.dataset.rows(split))
+
+    head.calibrate(lambda split: (scores(split).embedded, task.labels(task.dataset.rows(split), inputs.device)))
+    return task.outcomes(scores("validation"), "validation")
+
+
+def headline(outcomes: pd.DataFrame) -> dict[str, float]:
+    return {"accuracy": float(outcomes["correct"].mean()), "loss": float(outcomes["loss"].mean())}
+
+
+class Loop:
     """Trains, and leaves the head and the inputs as they were in the epoch with the lowest validation loss.
 
-    With a `doubt`, epoch 0 is a model in its own right. It stays unless an epoch is no less accurate, and its loss
-    is lower with at most that chance of being luck.
-    `checkpoint` is offered the state after each batch, and told whether an epoch has just ended.
+    With an `alpha`, epoch 0 is a model in its own right, which an epoch must beat at that significance.
     """
-    settings, state = task.settings, state or State()
-    parts = nn.ModuleList([head, inputs])
-    learning = {name: value for name, value in parts.named_parameters() if value.requires_grad}
-    optimizer = Optimizer(learning, settings)
 
-    def current(prefix: str) -> dict[str, Tensor]:
-        return {f"{prefix}/{name}": value.detach().clone() for name, value in learning.items()}
+    def __init__(self, head: Head, inputs: Inputs, task: Task, alpha: float | None) -> None:
+        self._head, self._inputs, self._task, self._settings, self._alpha = head, inputs, task, task.settings, alpha
+        self._parts = nn.ModuleList([head, inputs])
+        self._learning = {name: value for name, value in self._parts.named_parameters() if value.requires_grad}
+        self._state = State()
 
-    def restore(prefix: str) -> None:
-        for name, value in learning.items():
-            value.detach().copy_(state.tensors[f"{prefix}/{name}"])
+    def fit(self, resumed: State | None = None, offer: OfferCheckpoint | None = None) -> State:
+        start = validate(self._head, self._inputs, self._task)
+        if resumed:
+            self._state = resumed
+            self._restore("now")
+        else:
+            self._record(0, math.nan, start)
+            self._keep("best")
+        if self._learning and self._settings.epochs:
+            self._train(start, offer)
+        self._restore("best")
+        return self._state
 
-    def snapshot() -> State:
-        state.tensors |= current("now") | optimizer.tensors
-        return state
+    def _train(self, start: pd.DataFrame, offer: OfferCheckpoint | None) -> None:
+        state, optimizer = self._state, self._new_optimizer()
 
-    start = task.validate(head, inputs)
-    if state.history:
-        restore("now")
-        optimizer.restore(state.tensors)
-    else:
-        state.history, state.tensors = [_record(0, math.nan, start)], current("best")
+        def snapshot() -> State:
+            self._keep("now")
+            for name, value in self._learning.items():
+                state.tensors |= {f"optimizer/{name}/{key}": one for key, one in optimizer.state[value].items()}
+            return state
 
-    with progress("batches") as update:
-        while learning and state.epoch <= settings.epochs and state.is_promising(settings.patience, doubt is None):
-            generator = np.random.default_rng([settings.seed, state.epoch])
-            seed = int(generator.integers(2**32))
-            for part in parts.modules():
-                if reseed := getattr(part, "reseed", None):
-                    reseed(seed)
-            batches, losses = task.batches(generator), []
-            parts.train()
-            for batch in batches[state.step :]:
-                done = (state.epoch - 1) * len(batches) + state.step
-                loss = task.loss(head, inputs, batch)
-                optimizer.step(loss, done + 1, done / (settings.epochs * len(batches)))
-                losses.append(loss.detach())
-                state.step += 1
-                update("Training", done + 1, settings.epochs * len(batches))
-                if checkpoint and state.step < len(batches):
-                    checkpoint(snapshot, False)
-            mean_loss = float(torch.stack(losses).mean())
-            if not math.isfinite(mean_loss):
-                log.warning("Training diverged in epoch %d. Try a lower learning_rate.", state.epoch)
-                break
-            outcomes = task.validate(head, inputs)
-            state.history.append(_record(state.epoch, mean_loss, outcomes))
-            lower = state.history[-1]["validation_loss"] < state.history[state.best_epoch]["validation_loss"]
-            if (lower or not state.best_epoch) if doubt is None else (lower and _beats(outcomes, start, doubt)):
-                state.best_epoch = state.epoch
-                state.tensors |= current("best")
-            state.epoch, state.step = state.epoch + 1, 0
-            if checkpoint:
-                checkpoint(snapshot, True)
-    restore("best")
-    return state
+        with progress("batches") as update:
+            while self._goes_on():
+                generator = np.random.default_rng([self._settings.seed, state.epoch])
+                torch.manual_seed(generator.integers(2**32))  # by epoch, so that a resumed job repeats it
+                batches, losses = self._task.batches(generator, self._inputs.device), []
+                total = self._settings.epochs * len(batches)
+                self._parts.train()
+                for batch in batches[state.step :]:
+                    done = (state.epoch - 1) * len(batches) + state.step
+                    loss = self._head.loss(self._head.embed(self._inputs(batch.rows)), batch.labels)
+                    self._step(optimizer, loss, done / total)
+                    losses.append(loss.detach())
+                    state.step += 1
+                    update("Training", done + 1, total)
+                    if offer and state.step < len(batches):
+                        offer(snapshot, False)
+                if not math.isfinite(train_loss := float(torch.stack(losses).mean())):
+                    log.warning("Training diverged in epoch %d. Try a lower learning_rate.", state.epoch)
+                    return
+                self._end_epoch(train_loss, start)
+                if offer:
+                    offer(snapshot, True)
+
+    def _new_optimizer(self) -> torch.optim.Optimizer:
+        settings, parameters = self._settings, list(self._learning.values())
+        common: dict[str, Any] = {"lr": settings.learning_rate, "weight_decay": settings.weight_decay, "fused": True}
+        optimizer: torch.optim.Optimizer
+        if settings.optimizer == "sgd":
+            optimizer = torch.optim.SGD(parameters, momentum=settings.momentum, **common)
+        else:
+            optimizer = torch.optim.AdamW(parameters, **common)
+        for key, tensor in self._state.tensors.items():
+            if key.startswith("optimizer/"):
+                _, name, moment = key.split("/")
+                parameter = self._learning[name]
+                optimizer.state[parameter][moment] = _like(tensor, parameter)
+        return optimizer
+
+    def _step(self, optimizer: torch.optim.Optimizer, loss: Tensor, share_done: float) -> None:
+        lr_scale = (1 + math.cos(math.pi * share_done)) / 2 if self._settings.schedule == "cosine" else 1
+        for group in optimizer.param_groups:
+            group["lr"] = lr_scale * self._settings.learning_rate
+        loss.backward()
+        nn.utils.clip_grad_norm_(self._learning.values(), _GRADIENT_NORM)
+        optimizer.step()
+        optimizer.zero_grad()
+
+    def _goes_on(self) -> bool:
+        state, settings = self._state, self._settings
+        losses = [record["validation_loss"] for record in state.history]
+        from_scratch = self._alpha is None
+        return state.epoch <= settings.epochs and is_promising(
+            losses, state.best_epoch, settings.patience, from_scratch
+        )
+
+    def _end_epoch(self, train_loss: float, start: pd.DataFrame) -> None:
+        state, outcomes = self._state, validate(self._head, self._inputs, self._task)
+        self._record(state.epoch, train_loss, outcomes)
+        if self._is_best(outcomes, start):
+            state.best_epoch = state.epoch
+            self._keep("best")
+        state.epoch, state.step = state.epoch + 1, 0
+
+    def _is_best(self, outcomes: pd.DataFrame, start: pd.DataFrame) -> bool:
+        state = self._state
+        if self._alpha is None and state.best_epoch == 0:
+            return True  # an untrained network is no candidate
+        if outcomes["loss"].mean() >= state.history[state.best_epoch]["validation_loss"]:
+            return False
+        return self._alpha is None or beats(outcomes, start, self._alpha)
+
+    def _record(self, epoch: int, train_loss: float, outcomes: pd.DataFrame) -> None:
+        figures = {f"validation_{name}": value for name, value in headline(outcomes).items()}
+        self._state.history.append({"epoch": epoch, "train_loss": train_loss} | figures)
+
+    def _keep(self, prefix: str) -> None:
+        self._state.tensors |= {f"{prefix}/{name}": value.detach().clone() for name, value in self._learning.items()}
+
+    def _restore(self, prefix: str) -> None:
+        for name, value in self._learning.items():
+            value.detach().copy_(self._state.tensors[f"{prefix}/{name}"])
 
 
-def _record(epoch: int, train_loss: float, outcomes: pd.DataFrame) -> dict[str, float]:
-    scores = {
-        "validation_loss": float(outcomes["loss"].mean()),
-        "validation_accuracy": float(outcomes["correct"].mean()),
-    }
-    return {"epoch": epoch, "train_loss": train_loss} | scores
-
-
-def _beats(outcomes: pd.DataFrame, start: pd.DataFrame, doubt: float) -> bool:
-    """A one-sided, paired t-test over units."""
-    gain = (start["loss"] - outcomes["loss"]).groupby(outcomes["unit"]).sum()
-    needed = stdtrit(len(gain) - 1, 1 - doubt) * gain.sem() if doubt < 0.5 else 0
-    return bool(outcomes["correct"].mean() >= start["correct"].mean() and gain.mean() > needed)
+def _like(saved: Tensor, parameter: Tensor) -> Tensor:
+    """Fused optimisers need a moment on its parameter's device, and laid out in memory as that is."""
+    return torch.empty_like(parameter).copy_(saved) if saved.dim() else saved.to(parameter.device)

@@ -11,14 +11,15 @@ import torchvision
 from helpers import DATA, cosines, make_photos, needs_data, spawn
 from safetensors.torch import save_file
 
-from photoviews.featurestore.backbones.catalog import BACKBONES, find_backbone
-from photoviews.featurestore.backbones.encoders import encoder_for, probe_pixels, resolve_device
+from photoviews.featurestore.backbones.agreement import probe_pixels
+from photoviews.featurestore.backbones.catalog import BACKBONES, EMBEDDING, Tap, find_backbone
+from photoviews.featurestore.backbones.encoders import encoder_for, resolve_device
 from photoviews.featurestore.backbones.network import Network
 from photoviews.featurestore.backbones.text import embed_texts
 from photoviews.featurestore.backbones.torch_encoder import TorchEncoder
 from photoviews.featurestore.decode import decode
 from photoviews.featurestore.errors import PhotoviewsError
-from photoviews.pipelines import read_views
+from photoviews.pipelines import Compute, read_views
 
 PIXELS = probe_pixels(224)[:3]
 
@@ -34,8 +35,8 @@ def test_clip_equals_open_clip_s_on_both_sides():
     model, texts = open_clip.create_model(name).eval(), ["a cat", "a cup of coffee on a saucer"]
     assert "QuickGELU" in str(model)
     expected = model.encode_image(normalised(BACKBONES["clip"])).numpy()
-    np.testing.assert_allclose(Network(BACKBONES["clip"])(torch.from_numpy(PIXELS)), expected, atol=1e-3)
-    assert cosines(encoder_for(BACKBONES["clip"], "cpu", 2)(PIXELS), expected).min() > 0.998
+    np.testing.assert_allclose(Network(BACKBONES["clip"])(torch.from_numpy(PIXELS))[0], expected, atol=1e-3)
+    assert cosines(encoder_for(BACKBONES["clip"], "cpu", 2)(PIXELS)[0], expected).min() > 0.998
     np.testing.assert_allclose(embed_texts(texts), model.encode_text(open_clip.tokenize(texts), True), atol=1e-4)
 
 
@@ -47,7 +48,7 @@ def test_each_backbone_equals_timm_s_pretrained_model(name):
     model = timm.create_model(backbone.repository.removeprefix("timm/"), pretrained=True, num_classes=0, **size).eval()
     assert (tuple(model.pretrained_cfg["mean"]), tuple(model.pretrained_cfg["std"])) == (backbone.mean, backbone.std)
     network = Network(backbone)
-    assert cosines(network(torch.from_numpy(PIXELS)).numpy(), model(normalised(backbone)).numpy()).min() > 0.9999
+    assert cosines(network(torch.from_numpy(PIXELS))[0].numpy(), model(normalised(backbone)).numpy()).min() > 0.9999
     assert sum(map(len, network.blocks())) == len(list(network.parameters()))
 
 
@@ -56,14 +57,41 @@ def test_each_backbone_equals_timm_s_pretrained_model(name):
 def test_the_fast_path_keeps_its_cosine_on_real_photos(name):
     paths = sorted((DATA / "singles").glob("*.jpg"))[::8] + sorted((DATA / "shoots").glob("*/*.jpg"))[::4]
     pixels = np.stack([decode(path.read_bytes()).square(224) for path in paths])
-    exact = TorchEncoder(find_backbone(name, precision="float32"), "cpu")(pixels)
-    assert cosines(encoder_for(BACKBONES[name], "cpu", 2)(pixels), exact).min() >= 0.995
+    exact = TorchEncoder(find_backbone(name, precision="float32"), "cpu")(pixels)[0]
+    assert cosines(encoder_for(BACKBONES[name], "cpu", 2)(pixels)[0], exact).min() >= 0.995
+
+
+@torch.no_grad()
+def test_taps_are_the_statistics_of_the_layers_that_they_name():
+    resnet, seen = Network(BACKBONES["resnet18"], (EMBEDDING, Tap(2), Tap(3, grid=2))), {}
+    for name in ("layer2", "layer3"):
+        getattr(resnet.model, name).register_forward_hook(lambda _, __, maps, name=name: seen.update({name: maps}))
+    embedding, statistics, cells = resnet(torch.from_numpy(PIXELS))
+    maps = seen["layer2"].flatten(2).numpy()
+    np.testing.assert_allclose(statistics, np.c_[maps.mean(2), np.log(maps.var(2) + 1e-4) / 2], atol=1e-4)
+    np.testing.assert_allclose(cells[:, 256:512], seen["layer3"][:, :, :7, 7:].mean((2, 3)), atol=1e-4)
+    np.testing.assert_allclose(embedding, resnet.model(normalised(BACKBONES["resnet18"])), atol=1e-3)
+    with pytest.raises(PhotoviewsError, match="resnet18 has 4 layers"):
+        Network(BACKBONES["resnet18"], (Tap(5),))
+
+
+def test_views_of_one_backbone_share_a_forward_pass(tmp_path, store, monkeypatch):
+    make_photos(tmp_path / "photos", 3)
+    monkeypatch.setattr("photoviews.featurestore.backbones.encoders._has_openvino", lambda: False)
+    passes, run = [], TorchEncoder._run
+    monkeypatch.setattr(TorchEncoder, "_run", lambda self, pixels: passes.append(1) or run(self, pixels))
+    deep, inner = "resnet18:precision=float32:size=48", "resnet18:layer=2:precision=float32:size=48"
+    together = read_views(tmp_path / "photos", [inner, deep])
+    assert len(passes) == 1
+    for name in (deep, inner):
+        alone = read_views(tmp_path / "photos", name, compute=Compute(tmp_path / "alone"))
+        np.testing.assert_allclose(alone[name], together[name], atol=1e-4)
 
 
 def test_values_do_not_depend_on_the_batch():
     pixels = probe_pixels(224)
     for encoder in (encoder_for(BACKBONES["clip"], "cpu", 2), TorchEncoder(BACKBONES["resnet18"], "cpu")):
-        np.testing.assert_array_equal(encoder(pixels[5:6]), encoder(pixels)[5:6])
+        np.testing.assert_array_equal(encoder(pixels[5:6])[0], encoder(pixels)[0][5:6])
 
 
 def test_a_timm_name_and_a_weights_file_give_the_built_in_view(tmp_path):
@@ -80,7 +108,7 @@ def test_alexnet_from_a_torch_checkpoint(tmp_path, monkeypatch):
     torch.save(model.state_dict(), tmp_path / "alexnet.pth")
     model.classifier = model.classifier[:-1]
     backbone = find_backbone("alexnet", weights=str(tmp_path / "alexnet.pth"))
-    assert cosines(encoder_for(backbone, "cpu", 1)(PIXELS), model(normalised(backbone)).numpy()).min() > 0.998
+    assert cosines(encoder_for(backbone, "cpu", 1)(PIXELS)[0], model(normalised(backbone)).numpy()).min() > 0.998
 
 
 def test_weights_of_another_architecture_are_refused(tmp_path):

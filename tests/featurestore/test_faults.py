@@ -39,7 +39,7 @@ def held(job):
     _, ids, expected, _ = job
     complete = np.ones(PHOTOS, bool)
     for name in VIEWS.split(","):
-        values, found = Store().table(parse_view(name).fingerprint).read(ids)
+        values, found = Store().table(parse_view(name).cache_key).read(ids)
         assert values[found].tolist() == expected[name][found].tolist()
         complete &= found
     return complete

@@ -89,7 +89,7 @@ def test_a_reader_outlasts_a_merge_under_it(tmp_path):
 def test_a_damaged_shard_is_named_and_recomputed(tmp_path, store, caplog, harm, found_by):
     make_photos(tmp_path / "photos", 5)
     expected = read_views(tmp_path / "photos", "color")["color"]
-    (path,) = Store().table(parse_view("color").fingerprint).shards()
+    (path,) = Store().table(parse_view("color").cache_key).shards()
     content = bytearray(path.read_bytes())
     content[content.index(expected[2].tobytes()) + 7] ^= 1
     path.write_bytes(content if harm == "flip" else content[:-100])
@@ -117,7 +117,7 @@ def test_info_and_export(tmp_path, store):
 def test_prune_lists_first_and_touches_only_its_own_files(tmp_path, store):
     make_photos(tmp_path / "photos", 3)
     extract(tmp_path / "photos", "color,hsv")
-    folder = Store().table(parse_view("color").fingerprint).folder
+    folder = Store().table(parse_view("color").cache_key).folder
     foreign = [store / "notes.txt", folder / "mine.h5", folder / ".mine.partial", folder / f".{'b' * 16}.partial"]
     for path in [*foreign, abandoned := folder / f".{'a' * 16}.partial"]:
         path.write_text("x")

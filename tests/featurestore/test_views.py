@@ -13,11 +13,12 @@ from photoviews.featurestore.photo import Photo
 from photoviews.featurestore.views import sift
 from photoviews.featurestore.views.catalog import parse_view
 from photoviews.featurestore.views.columns import FOCUS_COLUMNS
+from photoviews.featurestore.views.computing import compute_view
 from photoviews.pipelines import fit_codebook, read_views
 
 
 def values(name, pixels):
-    return parse_view(name).compute(Photo(np.asarray(pixels)))
+    return compute_view(parse_view(name), Photo(np.asarray(pixels)))
 
 
 def focus(pixels):

@@ -7,8 +7,11 @@ from sklearn.linear_model import Ridge
 from sklearn.neighbors import NearestCentroid
 from torch.nn.functional import one_hot
 
+from photoviews.heads.base import Architecture
 from photoviews.heads.episodes import draw_episodes, episode_accuracy, one_shot_accuracy
 from photoviews.heads.fewshot import FewShotHead, LinearProbe, Siamese
+
+EIGHT = Architecture([8])
 
 
 @pytest.fixture
@@ -20,7 +23,7 @@ def pool():
 
 def test_class_means_are_scikit_learn_s_nearest_centroid(pool):
     values, labels = pool
-    said = FewShotHead().score(values[33:], values[:33], one_hot(labels[:33]).float()).argmax(1)
+    said = FewShotHead(EIGHT).score(values[33:], values[:33], one_hot(labels[:33]).float()).argmax(1)
     assert said.tolist() == NearestCentroid().fit(values[:33], labels[:33]).predict(values[33:]).tolist()
 
 
@@ -30,13 +33,13 @@ def test_the_probe_is_class_weighted_ridge_regression(pool):
     weights = (members.sum(0).mean() / members.sum(0))[labels[:33]]
     ridge = Ridge(LinearProbe.PENALTY, fit_intercept=False).fit(with_bias[:33], members - 1 / 6, weights.numpy())
     np.testing.assert_allclose(
-        LinearProbe().score(values[33:], values[:33], members), ridge.predict(with_bias[33:]), atol=1e-4
+        LinearProbe(EIGHT).score(values[33:], values[:33], members), ridge.predict(with_bias[33:]), atol=1e-4
     )
 
 
 @torch.no_grad()
 def test_the_siamese_head_is_equation_4(pool):
-    head = Siamese([8]).eval()
+    head = Siamese(EIGHT).eval()
     head.out.weight.normal_()
     a, b = head.embed([pool[0][:2]])
     assert len(head.layers) == 4 and a.shape == (512,)
@@ -56,9 +59,9 @@ def test_episodes_hold_distinct_photos_of_distinct_classes(sizes, seed):
 
 
 @torch.no_grad()
-@pytest.mark.parametrize("build", [FewShotHead, LinearProbe, lambda: Siamese([8])])
+@pytest.mark.parametrize("build", [FewShotHead, LinearProbe, Siamese])
 def test_batched_episodes_equal_a_loop(pool, build):
-    head = build().eval()
+    head = build(EIGHT).eval()
     embedded, rows = head.embed([pool[0]]), draw_episodes(pool[1], 20, 4, 5, torch.Generator().manual_seed(0))
     members, truth = one_hot(torch.arange(4).repeat_interleave(2)).float(), torch.arange(4).repeat_interleave(3)
     scores = [head.score(embedded[one[:, 2:].flatten()], embedded[one[:, :2].flatten()], members) for one in rows]
@@ -67,7 +70,7 @@ def test_batched_episodes_equal_a_loop(pool, build):
 
 
 def test_the_paper_s_protocol_by_hand():
-    head = FewShotHead()
+    head = FewShotHead(EIGHT)
     head.examples, head.members = torch.tensor([[3.0], [1], [2]]), one_hot(torch.tensor([0, 0, 1])).float()
     # One of class 0's two examples is more similar to the query than class 1's example, and one is less.
     chance = one_shot_accuracy(head, torch.ones(1, 1), torch.tensor([0]), 2000, torch.Generator().manual_seed(0))

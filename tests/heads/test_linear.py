@@ -5,8 +5,9 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import BayesianRidge
 from sklearn.preprocessing import StandardScaler
 
+from photoviews.heads.calibration import softmax_scale
 from photoviews.heads.reducer import Reducer
-from photoviews.heads.ridge import Observations, calibration_scale, fit_ridge
+from photoviews.heads.ridge import Observations, fit_ridge
 
 
 @pytest.fixture(autouse=True)
@@ -42,13 +43,13 @@ def test_held_out_predictions_have_not_seen_their_rows():
 def test_calibration_finds_the_true_scale():
     scores = torch.randn(20_000, 4)
     labels = torch.multinomial((2.5 * scores).softmax(1), 1)[:, 0]
-    assert calibration_scale(scores, labels) == pytest.approx(2.5, rel=0.05)
+    assert softmax_scale(scores, labels) == pytest.approx(2.5, rel=0.05)
 
 
 def test_the_reducer_standardises():
     values = torch.randn(50, 4) * torch.tensor([1, 10, 0.1, 0]) + 3
     expected = StandardScaler().fit_transform(values)
-    np.testing.assert_allclose(Reducer.fit(values, 0, one_unit=False)(values), expected, atol=1e-4)
+    np.testing.assert_allclose(Reducer.fit(values, 0, shared_scale=False)(values), expected, atol=1e-4)
 
 
 def test_the_reducer_keeps_what_differs_inside_series():
@@ -62,5 +63,5 @@ def test_the_reducer_keeps_what_differs_inside_series():
 
 def test_the_reducer_keeps_the_principal_subspace():
     values = torch.randn(300, 5) @ torch.randn(5, 40) + 0.1 * torch.randn(300, 40)
-    basis = torch.nn.functional.normalize(Reducer.fit(values, 5, one_unit=True).basis, dim=0)
+    basis = torch.nn.functional.normalize(Reducer.fit(values, 5, shared_scale=True).basis, dim=0)
     assert np.linalg.norm(PCA(5).fit(values).components_ @ basis.numpy(), axis=1).min() > 0.999

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from photoviews.heads.attention import ChannelAttention
+from photoviews.heads.base import Architecture
 from photoviews.heads.bradley_terry import REGULARISATION, bradley_terry
 from photoviews.heads.graph import GraphConvolution, affinity, normalise
-from photoviews.heads.sps_mvg import Comparison, MultiViewGraph, SeriesHead
+from photoviews.heads.sps_mvg import Comparison, HybridHead, MultiViewGraph
 
 E = math.e
 NODES = torch.tensor([[[2.0, 0], [0, 1], [-3, 0]]])  # cosines: 0 between neighbours, -1 between the ends
@@ -62,7 +63,7 @@ def test_equations_4_and_5(pooling, hidden):
 
 def test_the_two_branches_are_added():
     torch.manual_seed(0)
-    network, views = MultiViewGraph([3, 5], 4, "full", "max+avg"), [torch.randn(2, 3), torch.randn(2, 5)]
+    network, views = MultiViewGraph(Architecture([3, 5], channels=4)), [torch.randn(2, 3), torch.randn(2, 5)]
     nodes = torch.stack([network.projections[0](views[0]), network.projections[1](views[1])], 1)
     expected = network.convolution(nodes, affinity(nodes, 0)) + network.attention(nodes)
     close(network(views), expected.flatten(1).detach())
@@ -85,10 +86,9 @@ def test_the_comparison_by_hand():
 )
 def test_the_logit_is_antisymmetric(seed, graph, pooling, fusion):
     torch.manual_seed(seed)
-    network = MultiViewGraph([3, 5], 8, graph, pooling)
-    head = SeriesHead([3, 5], network, Comparison(network.width, 8, fusion)).eval()
+    head = HybridHead(Architecture([3, 5], channels=8, graph=graph, pooling=pooling, fusion=fusion)).eval()
     head.linear.normal_()
-    logits = head(head.embed([torch.randn(2, 3), torch.randn(2, 5)]), torch.tensor([[0, 1], [1, 0], [1, 1]]))
+    logits = head.compare(head.embed([torch.randn(2, 3), torch.randn(2, 5)]), torch.tensor([[0, 1], [1, 0], [1, 1]]))
     close(logits, [logits[0].item(), -logits[0].item(), 0])
 
 

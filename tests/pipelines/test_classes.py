@@ -58,7 +58,7 @@ def test_a_few_shot_head_on_a_style_run_s_logits(classes, tmp_path):
     base = train("style", classes, tmp_path / "base", "color")
     others = make_classes(tmp_path / "others", ("cyan", "magenta"))
     run = train("fewshot", others, tmp_path / "run", base=base, on_logits=True, head="siamese")
-    assert run.model.reducers[0].width == 4 and evaluate(run).value["accuracy"] > 0.9
+    assert run.reducers[0].width == 4 and evaluate(run).value["accuracy"] > 0.9
     with pytest.raises(PhotoviewsError, match="used in training"):
         evaluate(run, classes)
 

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from photoviews.featurestore.backbones.catalog import BACKBONES
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.pipelines import Compute, evaluate, extract, finetune, train
-from photoviews.pipelines.training import finetuning
+from photoviews.pipelines.training import checkpoint
 from photoviews.pipelines.training.live import LiveInputs
 
 SMALL = "resnet18:size=64"
@@ -33,7 +33,7 @@ def frozen(classes, tmp_path_factory):
 
 
 def weights(run):
-    return load_file(run.model.views[0].backbone.weights_path())
+    return load_file(run.views[0].backbone.weights_path())
 
 
 @pytest.mark.parametrize("kind", WEAK)
@@ -45,7 +45,7 @@ def test_gradients_reach_the_last_blocks_only(kind, series, classes, tmp_path):
     original = load_file(BACKBONES["resnet18"].weights_path())
     moved = {name for name, value in weights(tuned).items() if not torch.equal(value, original[name])}
     assert moved and all(name.startswith("layer4.1.") and "running" not in name for name in moved)
-    assert [view.fingerprint for view in tuned.model.views] != [view.fingerprint for view in run.model.views]
+    assert [view.fingerprint for view in tuned.views] != [view.fingerprint for view in run.views]
     assert evaluate(tuned).n["accuracy"] == evaluate(run).n["accuracy"]
 
 
@@ -71,14 +71,14 @@ def test_the_paper_s_route(frozen, classes, tmp_path):
 def test_a_worse_result_keeps_the_frozen_run(classes, tmp_path, caplog):
     run = train("style", classes, tmp_path / "run", SMALL)
     kept = finetune(run, tmp_path / "tuned", epochs=1, learning_rate=0.5)
-    assert "did not beat the frozen run" in caplog.text and kept.views == run.views
+    assert "did not beat the frozen run" in caplog.text and kept.description.views == run.description.views
     assert (kept.folder / "head.safetensors").read_bytes() == (run.folder / "head.safetensors").read_bytes()
     # The bar is the head from before it was refitted with the validation photos.
     assert kept.metrics["finetuning"]["frozen"]["loss"] == pytest.approx(run.metrics["validation"]["loss"], abs=0.05)
 
 
 def test_an_interrupted_job_resumes_to_the_same_weights(frozen, tmp_path, monkeypatch, caplog):
-    whole, offer = finetune(frozen, tmp_path / "whole", epochs=3), finetuning.Checkpoint.offer
+    whole, offer = finetune(frozen, tmp_path / "whole", epochs=3), checkpoint.Checkpoint.offer
 
     def interrupted(self, snapshot, epoch_ended):
         offer(self, snapshot, epoch_ended)
@@ -86,19 +86,23 @@ def test_an_interrupted_job_resumes_to_the_same_weights(frozen, tmp_path, monkey
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(finetuning.Checkpoint, "offer", interrupted)
+        patch.setattr(checkpoint.Checkpoint, "offer", interrupted)
         finetune(frozen, tmp_path / "parts", epochs=3)
     with pytest.raises(PhotoviewsError, match="other settings"):
         finetune(frozen, tmp_path / "parts", epochs=4)
     resumed = finetune(frozen, tmp_path / "parts", epochs=3)
-    assert "Resuming in epoch 2" in caplog.text and resumed.views == whole.views and whole.metrics["epoch"] > 1
-    assert not (resumed.folder / finetuning.CHECKPOINT).exists()
+    assert (
+        "Resuming in epoch 2" in caplog.text
+        and resumed.description.views == whole.description.views
+        and whole.metrics["epoch"] > 1
+    )
+    assert not (resumed.folder / checkpoint.CHECKPOINT).exists()
 
 
 def test_series_are_only_mirrored(series, tmp_path):
     run = train("series", series, tmp_path, SMALL, head="linear")
     inputs, pixels = (
-        LiveInputs(run.model, run.dataset.features(Compute()), 1),
+        LiveInputs(run, run.dataset.features(Compute()), 1),
         torch.randint(256, (4, 64, 64, 3)).byte(),
     )
     results = [inputs.augment(pixels) for _ in range(30)]

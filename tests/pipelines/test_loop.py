@@ -1,14 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
-import torch
+from scipy.stats import ttest_rel
 
-from photoviews.heads.dropout import Dropout
-from photoviews.pipelines.training.loop import State
-
-
-def after(*losses):
-    history = [{"validation_loss": loss} for loss in losses]
-    return State(epoch=len(losses), best_epoch=int(np.argmin(losses)), history=history)
+from photoviews.pipelines.training.selection import beats, is_promising
 
 
 @pytest.mark.parametrize(
@@ -22,13 +17,26 @@ def after(*losses):
     ],
 )
 def test_when_training_stops(losses, from_scratch, goes_on):
-    assert after(*losses).is_promising(2, from_scratch) == goes_on
+    assert is_promising(losses, int(np.argmin(losses)), 2, from_scratch) == goes_on
 
 
-def test_dropout_keeps_the_mean_and_spends_no_shared_random_numbers():
-    dropout, ones, shared = Dropout(0.25), torch.ones(200, 200), torch.get_rng_state()
-    dropped = dropout(ones)
-    assert dropped.unique().tolist() == pytest.approx([0, 4 / 3]) and dropped.mean() == pytest.approx(1, abs=0.01)
-    assert not dropout(ones).equal(dropped) and torch.get_rng_state().equal(shared)
-    dropout.reseed(0)
-    assert dropout(ones).equal(dropped) and dropout.eval()(ones).equal(ones)
+def outcomes(losses, correct=1.0):
+    """Two items a unit."""
+    return pd.DataFrame({"loss": losses, "correct": correct, "unit": np.arange(len(losses)) // 2})
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_gate_is_a_paired_t_test_over_units(seed):
+    rng = np.random.default_rng(seed)
+    start = rng.uniform(0.3, 0.9, 24)
+    now = start - rng.normal(0.06, 0.08, 24)
+    chance = ttest_rel(start.reshape(-1, 2).sum(1), now.reshape(-1, 2).sum(1), alternative="greater").pvalue
+    assert beats(outcomes(now), outcomes(start), 1.05 * chance)
+    assert not beats(outcomes(now), outcomes(start), 0.95 * chance)
+
+
+def test_the_gate_refuses_a_lower_loss_that_is_less_accurate_or_rests_on_one_unit():
+    start = np.linspace(0.4, 0.8, 24)
+    assert not beats(outcomes(start / 2, correct=0.9), outcomes(start), 0.002)
+    assert not beats(outcomes(start[:2] / 2), outcomes(start[:2]), 0.002)
+    assert beats(outcomes(start / 2), outcomes(start), 0.002) and not beats(outcomes(start), outcomes(start), 0.5)

@@ -11,7 +11,7 @@ from skimage import data
 
 from photoviews.data import DATA as SHIPPED
 from photoviews.pipelines import fit_picker, pick
-from photoviews.pipelines.library.neighbours import candidate_pairs
+from photoviews.pipelines.culling.neighbours import candidate_pairs
 
 SCENES = {name: Image.fromarray(getattr(data, name)()) for name in ("astronaut", "coffee", "chelsea", "rocket")}
 

@@ -10,8 +10,8 @@ from scipy.stats import bootstrap
 
 from photoviews.featurestore.errors import NoWeightsError, PhotoviewsError
 from photoviews.pipelines import Compute, ablate, evaluate, report, train
-from photoviews.pipelines.reports.grid import read_grid
-from photoviews.pipelines.training.run import Run
+from photoviews.pipelines.evaluation.grid import read_grid
+from photoviews.pipelines.runs.run import Run
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def test_an_ablation_resumes_and_widens(series, tmp_path):
 def test_a_cell_is_the_same_alone_as_beside_others(series, tmp_path):
     grid, threads = {"views": ["color,focus"], "head": "mvg", "epochs": 3}, torch.get_num_threads()
     ablate("series", series, tmp_path / "alone", seeds=[1], **grid)
-    ablate("series", series, tmp_path / "together", seeds=3, **grid)
+    ablate("series", series, tmp_path / "together", seeds=12, **grid)
     (alone,) = (tmp_path / "alone").glob("runs/*/head.safetensors")
     assert alone.read_bytes() == (tmp_path / "together" / alone.relative_to(tmp_path / "alone")).read_bytes()
     assert ThreadPoolExecutor().submit(torch.get_num_threads).result() == threads
@@ -79,7 +79,7 @@ def test_the_statistics_of_an_ablation(classes, tmp_path):
     assert table.loc[table["note"] != "", "validation_accuracy"].item() == table["validation_accuracy"].max()
 
     outcomes = pd.concat(
-        run.outcomes.assign(view=run.views[0]["name"]) for run in map(Run, (tmp_path / "runs").iterdir())
+        run.outcomes.assign(view=run.views[0].name) for run in map(Run.load, (tmp_path / "runs").iterdir())
     )
     correct = outcomes.pivot_table("correct", "item", "view")
     change = correct["sift"] - correct["color"]

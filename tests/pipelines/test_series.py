@@ -3,14 +3,14 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import DATA, cli, cli_json, make_series, needs_data, picture, save
+from helpers import DATA, cli, cli_json, make_series, needs_data, picture, rescored, save
 from PIL import ImageFilter
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import accuracy_score, f1_score, log_loss
 
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.pipelines import Compute, define_view, evaluate, read_views, train
-from photoviews.pipelines.training.run import Run
+from photoviews.pipelines.runs.run import Run
 
 
 @pytest.fixture(scope="module")
@@ -77,8 +77,10 @@ def test_training_photos_are_refused_as_a_test_even_renamed(series, run, tmp_pat
 
 def test_a_run_works_when_copied_and_from_an_empty_store(run, tmp_path):
     copy, table = shutil.copytree(run.folder, tmp_path / "copy"), make_series(tmp_path / "new", 5, first=200)
-    pd.testing.assert_frame_equal(evaluate(copy, table, compute=Compute(tmp_path / "store")), evaluate(run, table))
-    assert cli_json("evaluate", copy)["accuracy"] == run.metrics["test"]["accuracy"]
+    empty = Compute(tmp_path / "store")
+    assert cli_json("evaluate", copy, table, "--store", empty.store)["accuracy"] == 1
+    # Against what the head said while it was still in memory.
+    np.testing.assert_allclose(rescored(Run.load(copy), empty)["probability"], run.outcomes["probability"], atol=1e-5)
     assert {path.suffix for path in copy.iterdir()} == {".json", ".csv", ".safetensors", ""}
 
 
@@ -120,7 +122,7 @@ def test_a_head_on_a_view_from_python(series, tmp_path):
         return [np.log(np.abs(np.diff(photo.gray.astype(float))).mean())]
 
     train("series", series, tmp_path, [edges])
-    assert evaluate(Run(tmp_path), make_series(tmp_path / "new", 3, first=50)).value["accuracy"] == 1
+    assert evaluate(Run.load(tmp_path), make_series(tmp_path / "new", 3, first=50)).value["accuracy"] == 1
 
 
 def test_too_few_series(tmp_path):

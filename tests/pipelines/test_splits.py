@@ -12,13 +12,13 @@ from scipy.stats import bootstrap
 from photoviews.pipelines import train
 from photoviews.pipelines.datasets.dataset import Dataset
 from photoviews.pipelines.datasets.splits import split_dataset, with_units
-from photoviews.pipelines.training.settings import preset
-from photoviews.pipelines.training.statistics import mean_intervals
+from photoviews.pipelines.tasks.settings import preset
+from photoviews.pipelines.tasks.statistics import mean_intervals
 
 
 def split(photos, kind, **changes):
     dataset = with_units(Dataset(Path(), photos.assign(path=photos.index.astype(str))))
-    return split_dataset(dataset, preset(kind)[0].changed(changes), np.zeros(len(photos), bool)).photos
+    return split_dataset(dataset, preset(kind)[0].changed(changes).split_plan, np.zeros(len(photos), bool)).photos
 
 
 @given(st.integers(0, 999))

@@ -14,8 +14,8 @@ from PIL import Image, ImageFilter
 from skimage import data
 
 from photoviews.pipelines import pick, tag, train
-from photoviews.pipelines.library.sidecars import Marks, merge
-from photoviews.pipelines.library.xmp import Packet
+from photoviews.pipelines.export.sidecars import Marks, merge
+from photoviews.pipelines.export.xmp import Packet
 
 pytestmark = pytest.mark.skipif(not shutil.which("exiftool"), reason="needs exiftool")
 

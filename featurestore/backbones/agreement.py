@@ -1,0 +1,37 @@
+"""Keeping a photo's values the same in any batch and at any precision."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+# The promise is 0.995 on any photo, so a few probes must do better.
+LEAST_PROBE_COSINE = 0.9985
+
+Outputs = Sequence[np.ndarray]  # for each tap (photos, width)
+
+
+def in_batches(run: Callable[[np.ndarray], Outputs], pixels: np.ndarray, size: int) -> Outputs:
+    """Pads the last batch. Kernels are chosen by shape, so one shape keeps a photo's values free of its batch."""
+    padding = np.zeros((-len(pixels) % size, *pixels.shape[1:]), pixels.dtype)
+    padded = np.concatenate([pixels, padding])
+    batches = [run(padded[start : start + size]) for start in range(0, len(padded), size)]
+    return [np.concatenate(parts)[: len(pixels)] for parts in zip(*batches, strict=True)]
+
+
+def probe_pixels(size: int) -> np.ndarray:  # (8, size, size, 3)
+    """Real photos, bright and dim, on which reduced precision must agree with float32 before it is used."""
+    from skimage import data
+
+    from photoviews.featurestore.photo import Photo
+
+    photos = np.stack([Photo(load()).square(size) for load in (data.astronaut, data.coffee, data.chelsea, data.rocket)])
+    return np.concatenate([photos, photos // 4])
+
+
+def agrees(fast: Outputs, exact: Outputs) -> bool:
+    return all(np.all(_is_close(one, other)) for one, other in zip(fast, exact, strict=True))
+
+
+def _is_close(fast: np.ndarray, exact: np.ndarray) -> np.ndarray:  # (photos,) bool
+    lengths = np.linalg.norm(fast, axis=1) * np.linalg.norm(exact, axis=1)
+    return (fast * exact).sum(axis=1) >= LEAST_PROBE_COSINE * lengths

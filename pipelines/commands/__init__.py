@@ -1,0 +1,1 @@
+"""The photographer's commands and the store's: each decides first, then writes."""

@@ -1,0 +1,71 @@
+"""`tag`: give each photo a style."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from photoviews.featurestore.errors import PhotoviewsError
+from photoviews.featurestore.extraction.scheduling import Compute
+from photoviews.pipelines.datasets.album import Album, unit_rows
+from photoviews.pipelines.datasets.listing import list_photos
+from photoviews.pipelines.export.sheets import write_tags_sheet
+from photoviews.pipelines.export.sidecars import Marks, find_app, write_sidecars
+from photoviews.pipelines.features import HERE
+from photoviews.pipelines.outputs import check_folder, claim_folder, write_csv
+from photoviews.pipelines.tagging.tags import NONE, choose_styles, rank_styles
+
+if TYPE_CHECKING:
+    from photoviews.pipelines.runs.run import Run
+
+THRESHOLD = 0.15
+
+
+def tag(
+    dataset: str | Path,
+    out: str | Path,
+    *,
+    styles: str | Sequence[str] | None = None,
+    examples: str | Path | None = None,
+    run: str | Path | Run | None = None,
+    threshold: float = THRESHOLD,
+    xmp: str | None = None,
+    dry_run: bool = False,
+    compute: Compute = HERE,
+) -> pd.DataFrame:
+    """Writes `tags.csv` and a page in `out`, and returns the tags: one row a file.
+
+    The styles are those of `run`, or else those named in `styles` and shown in `examples`, or else Photozilla's
+    twenty. A photo whose best style has less confidence than `threshold` is tagged `none`.
+    """
+    if run and (styles or examples):
+        raise PhotoviewsError("A run brings its own styles. Give either --run, or --styles and --examples.")
+    if not 0 <= threshold <= 1:
+        raise PhotoviewsError(f"--threshold must be from 0 to 1, not {threshold}.")
+    check_folder(out, "tag")
+    app = find_app(xmp) if xmp else None
+    root, paths = list_photos(dataset)
+    if run:
+        from photoviews.pipelines.runs.run import Run  # only here, since it needs torch
+
+        run = Run.load(run).of_kind("style", "fewshot")
+        album = Album.read(root, paths, run.views, compute, folder := claim_folder(out, "tag"))
+        names, confidence = run.classes, np.exp(run.score(album.features).class_log_probabilities())
+    else:
+        known = choose_styles(styles, examples, compute)
+        album = Album.read(root, paths, ["clip"], compute, folder := claim_folder(out, "tag"))
+        names = known.names
+        confidence = known.confidence(unit_rows(album.view("clip")), album.capture["aspect"].to_numpy())
+    photos = rank_styles(names, confidence, threshold)
+
+    tags = album.by_file(photos).sort_values("path", ignore_index=True)
+    write_csv(tags, folder / "tags.csv")
+    write_tags_sheet(folder, album, photos)
+    if app:
+        marks = [Marks("Style", None if style == NONE else style) for style in tags["style"]]
+        write_sidecars(album, tags["path"], marks, app, folder, dry_run)
+    return tags

@@ -1,0 +1,1 @@
+"""Which frames belong together, and which to keep. Views in, tables out."""

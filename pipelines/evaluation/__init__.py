@@ -1,0 +1,1 @@
+"""Judging runs: figures with intervals, predictions, ablations and reports."""

@@ -1,0 +1,115 @@
+"""The report's figures, each as a data URI."""
+
+import base64
+import io
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from photoviews.pipelines.evaluation.results import Row
+
+_STYLE = {
+    "text.parse_math": False,  # a label with dollar signs is text
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "photoviews",
+}
+_COLOURS = [*matplotlib.color_sequences["tab20"][::2], *matplotlib.color_sequences["tab20"][1::2]]
+_VERDICTS = {"better": "#2a7f3f", "worse": "#b3362b"}
+MOST_LABELS = 40
+
+
+def data_uri(content: bytes, kind: str) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _figure(draw: Callable[..., None]) -> Callable[..., str]:
+    @wraps(draw)
+    def drawn(*arguments: Any) -> str:
+        with matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+            figure, content = Figure(figsize=(5.4, 3.8)), io.BytesIO()
+            draw(figure.add_subplot(), *arguments)
+            figure.savefig(content, format="svg", bbox_inches="tight", metadata={"Date": None, "Creator": None})
+        return data_uri(content.getvalue(), "image/svg+xml")
+
+    return drawn
+
+
+def _legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
+    if len(labels) <= len(_COLOURS):
+        axes.legend(handles, labels, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+
+
+@_figure
+def differences(axes: Axes, table: pd.DataFrame) -> None:
+    shown = table.dropna(subset="difference").head(MOST_LABELS).reset_index(drop=True)
+    for place, row in shown.iterrows():
+        colour = _VERDICTS.get(row["verdict"], "#777")
+        axes.plot([100 * row["difference_low"], 100 * row["difference_high"]], [place, place], color=colour)
+        axes.plot(100 * row["difference"], place, "o", color=colour)
+    axes.axvline(0, color="#999", linewidth=0.8, zorder=0)
+    axes.set_yticks(shown.index, shown["row"])
+    axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel="Accuracy against the reference, points (95% paired interval)")
+
+
+@_figure
+def validation_curves(axes: Axes, rows: Sequence[Row]) -> None:
+    lines = []
+    for number, row in enumerate(rows):
+        # Only as far as every run went: the mean of those that went on is another quantity.
+        curve = 100 * pd.concat([run.history["validation_accuracy"] for run in row.runs], axis=1).dropna().mean(axis=1)
+        lines += axes.plot(curve.index, curve, marker=".", color=_COLOURS[number % len(_COLOURS)])
+    axes.set(xlabel="Epoch (0 is before any gradient step)", ylabel="Validation accuracy, %")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    _legend(axes, lines, [row.label for row in rows])
+
+
+@_figure
+def gain_against_cost(axes: Axes, table: pd.DataFrame) -> None:
+    shown, points = table.dropna(subset="ms_per_photo"), []
+    for number, row in enumerate(shown.itertuples()):
+        colour = _COLOURS[number % len(_COLOURS)]
+        axes.plot([row.ms_per_photo] * 2, [100 * row.low, 100 * row.high], color=colour, alpha=0.35)
+        points += axes.plot(row.ms_per_photo, 100 * row.accuracy, "o", color=colour)
+    axes.set(xlabel="Cost of the views, ms a photo on one worker", ylabel="Test accuracy, %", xlim=(0, None))
+    _legend(axes, points, shown["row"].tolist())
+
+
+@_figure
+def confusion(axes: Axes, counts: pd.DataFrame) -> None:
+    shares = counts.div(counts.sum(axis=1).clip(lower=1), axis=0).to_numpy()
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    axes.set(xlabel="Predicted", ylabel="True")
+    if len(counts) <= MOST_LABELS:
+        size = min(9, 130 / len(counts))
+        axes.set_xticks(range(len(counts)), counts.columns, rotation=45, ha="right", fontsize=size)
+        axes.set_yticks(range(len(counts)), counts.index, fontsize=size)
+        for row, column in np.argwhere(counts.to_numpy()):
+            colour = "white" if shares[row, column] > 0.5 else "black"
+            axes.text(column, row, str(counts.iat[row, column]), ha="center", va="center", color=colour, fontsize=size)
+
+
+@_figure
+def embedding(axes: Axes, values: np.ndarray, colour_by: pd.Series) -> None:
+    from sklearn.manifold import TSNE
+
+    x, y = TSNE(perplexity=min(30, (len(values) - 1) / 3), max_iter=500, random_state=0).fit_transform(values).T
+    if pd.api.types.is_float_dtype(colour_by):
+        axes.figure.colorbar(axes.scatter(x, y, c=colour_by, s=14, cmap="viridis"), label=str(colour_by.name))
+    else:
+        groups = colour_by.reset_index(drop=True).groupby(colour_by.to_numpy()).groups
+        dots = [
+            axes.scatter(x[rows], y[rows], s=14, color=_COLOURS[n % len(_COLOURS)])
+            for n, rows in enumerate(groups.values())
+        ]
+        _legend(axes, dots, list(groups))
+    axes.set(xticks=[], yticks=[])

@@ -1,1 +1,0 @@
-"""For a photographer's folder: pick the keepers, tag the styles, find similar photos."""

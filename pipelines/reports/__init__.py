@@ -1,1 +1,0 @@
-"""Ablations, and the one report path that they share with single runs."""

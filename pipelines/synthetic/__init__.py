@@ -1,0 +1,1 @@
+"""Synthetic faults, the demo, and fitting what ships in data/."""

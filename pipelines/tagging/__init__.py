@@ -1,0 +1,1 @@
+"""Styles and similar photos. Views in, tables out."""

@@ -1,0 +1,131 @@
+"""One run's training: split the dataset, reduce its views, fit the head, and test it once."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+import torch
+
+from photoviews.featurestore.extraction.scheduling import Compute
+from photoviews.featurestore.views.base import View
+from photoviews.heads.base import Head
+from photoviews.heads.catalog import HEADS
+from photoviews.heads.reducer import Reducer
+from photoviews.pipelines.datasets.dataset import Dataset
+from photoviews.pipelines.datasets.splits import split_dataset
+from photoviews.pipelines.runs.lineage import Lineage
+from photoviews.pipelines.runs.run import Run
+from photoviews.pipelines.tasks.base import Task
+from photoviews.pipelines.tasks.catalog import TASKS
+from photoviews.pipelines.tasks.inputs import Inputs, fit_reducer, reduced, reduced_inputs
+from photoviews.pipelines.tasks.scores import Scores
+from photoviews.pipelines.tasks.settings import AUTO, Settings
+from photoviews.pipelines.training.loop import Loop, headline, validate
+from photoviews.pipelines.training.seeding import seeded
+
+_CLOSED_FORM_PHOTOS = 50_000  # a closed-form fit on more gains little, and gradient steps then use them all
+# The best of many epochs on a few validation series is mostly luck, so leaving the closed-form fit takes evidence.
+_ALPHA = 0.002
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What to train, and what it takes over from earlier runs."""
+
+    settings: Settings
+    views: Sequence[View]
+    lineage: Lineage = field(default_factory=Lineage)
+    reducers: list[Reducer] | None = None
+    head: Head | None = None
+
+
+class ReducedViews:
+    """Keeps the reduced views of the latest split, which the jobs of an ablation share."""
+
+    def __init__(self) -> None:
+        self._photos = pd.DataFrame()
+        self._kept: dict[tuple[str, int], tuple[Reducer, torch.Tensor]] = {}
+
+    def get(self, dataset: Dataset, view: View, settings: Settings, compute: Compute) -> tuple[Reducer, torch.Tensor]:
+        if not dataset.photos.equals(self._photos):
+            self._photos, self._kept = dataset.photos, {}
+        key = (view.fingerprint, settings.reduce)
+        if key not in self._kept:
+            reducer = fit_reducer(dataset, view, settings.reduce, settings.kind == "series", compute)
+            self._kept[key] = reducer, reduced(dataset.features(compute), view, reducer)
+        return self._kept[key]
+
+
+class Job:
+    """Making a job reads the store. Training it needs nothing more, so it can be sent to another process."""
+
+    def __init__(self, dataset: Dataset, recipe: Recipe, compute: Compute, shared: ReducedViews | None = None) -> None:
+        """`dataset` has been through `prepare`."""
+        self._recipe, self._task = recipe, split_task(dataset, recipe, compute)
+        dataset = self._task.dataset
+        self._lineage = recipe.lineage | Lineage.of(dataset, compute)
+        if recipe.reducers:
+            self._reducers = recipe.reducers
+            self._inputs = reduced_inputs(dataset.features(compute), recipe.views, recipe.reducers)
+        else:
+            shared = shared or ReducedViews()
+            fitted = [shared.get(dataset, view, recipe.settings, compute) for view in recipe.views]
+            self._reducers = [reducer for reducer, _ in fitted]
+            self._inputs = Inputs([values for _, values in fitted])
+
+    def train(self) -> Run:
+        settings = self._recipe.settings
+        names = HEADS[settings.kind] if settings.head == AUTO else [settings.head]
+        with seeded(settings.seed):
+            candidates = [self._train_head(replace(settings, head=name)) for name in names]
+        best = max(candidates, key=_validation_rank)
+        if len(candidates) > 1:
+            best.metrics["candidates"] = {run.settings.head: run.metrics["validation"] for run in candidates}
+        if self._task.can_score("test"):
+            record_test(best, self._task, self._inputs.score(best.head, self._task.dataset.rows("test")))
+        return best
+
+    def _train_head(self, settings: Settings) -> Run:
+        task, inputs = self._task, self._inputs
+        torch.manual_seed(settings.seed)
+        fresh = self._recipe.head or settings.new_head(self._recipe.views, inputs.widths, task.classes)
+        head, is_usable = self._closed_form(fresh, "train")
+        if settings.optimizer == "sgd":  # its steps grow with an input's width, so reducing a view would slow them
+            head.scale_input_gradients([len(reducer.mean) / reducer.width for reducer in self._reducers])
+        state = Loop(head, inputs, task, _ALPHA if is_usable else None).fit()
+        head.tune(lambda: validate(head, inputs, task)["loss"].mean())
+
+        run = Run(settings, task.classes)
+        run.views, run.reducers, run.head, run.before_refit = list(self._recipe.views), self._reducers, head, {}
+        run.dataset, run.lineage, run.history = task.dataset, self._lineage, pd.DataFrame(state.history)
+        refits = is_usable and settings.refit and state.best_epoch == 0
+        validation = headline(validate(head, inputs, task))
+        run.metrics = {"validation": validation, "epoch": state.best_epoch, "refitted": refits}
+        if refits:
+            run.head, _ = self._closed_form(fresh, "train", "validation")
+            refitted = run.head.state_dict()
+            run.before_refit = {name: old for name, old in head.state_dict().items() if not old.equal(refitted[name])}
+        return run
+
+    def _closed_form(self, fresh: Head, *splits: str) -> tuple[Head, bool]:
+        """A copy of the head with all fitted that needs no gradients, and whether that makes it usable."""
+        inputs, rows = self._inputs, self._task.dataset.sample_rows(_CLOSED_FORM_PHOTOS, *splits)
+        head, continuing = copy.deepcopy(fresh).to(inputs.device).eval(), self._recipe.head is not None
+        return head, head.fit_closed_form(inputs(rows), self._task.labels(rows, inputs.device), continuing)
+
+
+def split_task(dataset: Dataset, recipe: Recipe, compute: Compute) -> Task:
+    settings, seen = recipe.settings, recipe.lineage.has_seen(dataset, compute)
+    return TASKS[settings.kind].for_training(split_dataset(dataset, settings.split_plan, seen), settings)
+
+
+def record_test(run: Run, task: Task, scores: Scores) -> None:
+    """Once, after every choice is made."""
+    run.outcomes = task.outcomes(scores, "test")
+    run.metrics["test"] = headline(run.outcomes)
+
+
+def _validation_rank(run: Run) -> tuple[float, float]:
+    """On a tie in accuracy the lower loss wins."""
+    return run.metrics["validation"]["accuracy"], -run.metrics["validation"]["loss"]
