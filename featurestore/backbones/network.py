@@ -9,6 +9,7 @@ import torch
 import torchvision
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from timm.models import VisionTransformer
 from torch import Tensor, nn
 
 from photoviews.featurestore.backbones.catalog import EMBEDDING, Backbone, Tap
@@ -62,8 +63,18 @@ class Network(nn.Module):
         else:
             maps = self.model.forward_intermediates(images, indices=indices, stop_early=True, intermediates_only=True)
         by_layer = dict(zip(self._layers, maps, strict=True))
-        outputs |= {tap: _pooled(by_layer[tap.layer].float(), tap.grid) for tap in self.taps if tap.layer}
+        outputs |= {tap: self._pooled(by_layer[tap.layer].float(), tap.grid) for tap in self.taps if tap.layer}
         return tuple(outputs[tap] for tap in self.taps)
+
+    def _pooled(self, maps: Tensor, grid: int) -> Tensor:  # (photos, channels, height, width) -> (photos, values)
+        """The mean of each cell of a grid, cell by cell; or each channel's mean, then the log of its spread."""
+        if grid:
+            return nn.functional.adaptive_avg_pool2d(maps, grid).permute(0, 2, 3, 1).flatten(1)
+        mean = maps.mean((2, 3), keepdim=True)
+        if isinstance(self.model, VisionTransformer):  # the spread of a few dozen tokens is mostly noise
+            return mean.flatten(1)
+        variance = (maps - mean).square().mean((2, 3))
+        return torch.cat([mean.flatten(1), 0.5 * (variance + _LEAST_VARIANCE).log()], 1)
 
     def blocks(self) -> list[list[nn.Parameter]]:
         """The parameters by block, from input to output. What follows the last block belongs to it."""
@@ -74,15 +85,6 @@ class Network(nn.Module):
         if len(blocks) > 1 and sum(parameter.dim() > 1 for parameter in blocks[-1]) < 2:
             blocks[-2:] = [blocks[-2] + blocks[-1]]
         return blocks
-
-
-def _pooled(maps: Tensor, grid: int) -> Tensor:  # (photos, channels, height, width) -> (photos, values)
-    """The mean of each cell of a grid, cell by cell; or each channel's mean, then the log of its spread."""
-    if grid:
-        return nn.functional.adaptive_avg_pool2d(maps, grid).permute(0, 2, 3, 1).flatten(1)
-    mean = maps.mean((2, 3), keepdim=True)
-    variance = (maps - mean).square().mean((2, 3))
-    return torch.cat([mean.flatten(1), 0.5 * (variance + _LEAST_VARIANCE).log()], 1)
 
 
 def _depth(model: Any) -> int:
