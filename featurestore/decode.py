@@ -32,20 +32,21 @@ def decode(data: bytes, raw: bool = False) -> Photo:
     """Decodes by content. `raw` tries LibRaw first, since a RAW file also passes for a TIFF of its thumbnail."""
     photo = _decode(data, raw, full_size=False)
     photo.load_original = partial(decode_original, data, raw)
+    photo.load_original_gray = partial(decode_original, data, raw, gray=True)
     return photo
 
 
-def decode_original(data: bytes, raw: bool = False) -> np.ndarray:  # (height, width, 3) uint8
-    """The same picture as `decode` gives, at full size."""
-    return _decode(data, raw, full_size=True).pixels
+def decode_original(data: bytes, raw: bool = False, gray: bool = False) -> np.ndarray:
+    """The same picture as `decode` gives, at full size: (height, width, 3) uint8, or (height, width) if `gray`."""
+    return _decode(data, raw, full_size=True, gray=gray).pixels
 
 
-def _decode(data: bytes, raw: bool, full_size: bool) -> Photo:
+def _decode(data: bytes, raw: bool, full_size: bool, gray: bool = False) -> Photo:
     if not data:
         raise UnreadablePhotoError("the file is empty")
     try:
-        photo = _decode_raw(data, full_size) if raw else None
-        return photo or _decode_image(_open(data), full_size)
+        photo = _decode_raw(data, full_size, gray) if raw else None
+        return photo or _decode_image(_open(data), full_size, gray)
     except UnreadablePhotoError:
         raise
     except UnidentifiedImageError as error:
@@ -66,8 +67,11 @@ def _check_size(width: int, height: int) -> None:
         raise UnreadablePhotoError(f"{width} x {height} is over the limit of {MAX_PIXELS // 10**6} MP; scale it down")
 
 
-def _decode_image(image: Image.Image, full_size: bool, orientation: int | None = None) -> Photo:
-    if not full_size:
+def _decode_image(image: Image.Image, full_size: bool, gray: bool, orientation: int | None = None) -> Photo:
+    size = image.size
+    if gray:
+        image.draft("L", None)
+    elif not full_size:
         scale = LEAST_SIZE / max(image.size)
         image.draft(None, (math.ceil(image.width * scale - 1e-6), math.ceil(image.height * scale - 1e-6)))
     image.load()
@@ -75,8 +79,11 @@ def _decode_image(image: Image.Image, full_size: bool, orientation: int | None =
     exif = _exif_tags(image)
     profile = image.info.get("icc_profile")
     image = _eight_bit(image)
-    pixels = _to_srgb(np.asarray(image) if full_size else _shrunk(image), image.mode, profile)
-    return Photo(_upright(pixels, orientation or exif.get(ExifTags.Base.Orientation)), exif)
+    if gray:
+        pixels = np.asarray(image if image.mode == "L" else image.convert("L"))
+    else:
+        pixels = _to_srgb(np.asarray(image) if full_size else _shrunk(image), image.mode, profile)
+    return Photo(_upright(pixels, orientation or exif.get(ExifTags.Base.Orientation)), exif, original_size=size)
 
 
 def _shrunk(image: Image.Image) -> np.ndarray:
@@ -85,7 +92,7 @@ def _shrunk(image: Image.Image) -> np.ndarray:
     return _working_size(np.asarray(image))
 
 
-def _decode_raw(data: bytes, full_size: bool) -> Photo | None:
+def _decode_raw(data: bytes, full_size: bool, gray: bool) -> Photo | None:
     import rawpy
 
     try:
@@ -104,7 +111,7 @@ def _decode_raw(data: bytes, full_size: bool) -> Photo | None:
         long_side = max(raw.sizes.width, raw.sizes.height)
         least_side = _FULL_PREVIEW_SHARE * long_side if full_size else LEAST_SIZE
         if preview and max(preview.size) >= least_side:
-            photo = _decode_image(preview, full_size, _LIBRAW_FLIP_TO_EXIF[raw.sizes.flip])
+            photo = _decode_image(preview, full_size, gray, _LIBRAW_FLIP_TO_EXIF[raw.sizes.flip])
         else:
             # Automatic brightening would hide the exposure faults that the views look for.
             pixels = raw.postprocess(
@@ -114,7 +121,9 @@ def _decode_raw(data: bytes, full_size: bool) -> Photo | None:
                 no_auto_bright=True,
                 gamma=(2.4, 12.92),
             )
+            pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY) if gray else pixels
             photo = Photo(pixels if full_size else _working_size(pixels), _exif_tags(preview) if preview else {})
+        photo.original_size = raw.sizes.width, raw.sizes.height
     if data.startswith(_TIFF_MAGIC):
         photo.exif |= _exif_tags(data)
     return photo

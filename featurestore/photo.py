@@ -37,6 +37,8 @@ class Photo:
     pixels: np.ndarray  # (height, width, 3) uint8
     exif: dict[int, Any] = field(default_factory=dict)
     load_original: Callable[[], np.ndarray] | None = None
+    load_original_gray: Callable[[], np.ndarray] | None = None  # for a JPEG, much quicker than colour
+    original_size: tuple[int, int] | None = None  # as stored, before it is turned upright
     views: dict[str, np.ndarray] = field(default_factory=dict)  # those computed so far, by name
     # What is derived from the pixels. A copy that `replace` makes for one view shares it with the others.
     _derived: dict[str, Any] = field(default_factory=dict, repr=False)
@@ -46,6 +48,12 @@ class Photo:
         if self.load_original is None:
             raise AttributeError("a view that reads the original pixels must declare Needs(original=True)")
         return self.load_original()
+
+    @cached_property
+    def original_gray(self) -> np.ndarray:  # (height, width) uint8
+        if self.load_original and self.load_original_gray:
+            return self.load_original_gray()
+        return cv2.cvtColor(self.original, cv2.COLOR_RGB2GRAY)
 
     @property
     def gray(self) -> np.ndarray:  # (height, width) uint8

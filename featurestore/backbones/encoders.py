@@ -1,8 +1,8 @@
 """Choosing where and how a backbone runs. Each process builds an encoder once and its threads share it."""
 
 import ctypes
-import importlib.util
 import logging
+import platform
 import sys
 import threading
 from functools import cache, lru_cache
@@ -46,7 +46,8 @@ def _build(backbone: Backbone, device: str, threads: int, taps: tuple[Tap, ...])
 
 
 def _has_openvino() -> bool:
-    return importlib.util.find_spec("openvino") is not None
+    """For backbones, that is: it is installed everywhere, and their graphs are checked only on x86."""
+    return platform.machine() == "AMD64" or (platform.machine() == "x86_64" and sys.platform == "linux")
 
 
 @cache

@@ -18,6 +18,7 @@ from photoviews.featurestore.backbones.catalog import BACKBONES, EMBEDDING, Tap,
 from photoviews.featurestore.errors import PhotoviewsError, unknown
 from photoviews.featurestore.files import file_digest
 from photoviews.featurestore.views.base import Needs, Scaling, View
+from photoviews.featurestore.views.columns import FACE_WIDTH
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -51,6 +52,9 @@ _SHALLOW = {
     "signature": _Shallow("miniatures", Scaling.SEPARATE, _MINIATURE),
     "layout": _Shallow("miniatures", Scaling.SEPARATE, _MINIATURE),
     "capture": _Shallow("capture", Scaling.SEPARATE, Needs(metadata=True)),
+    "dimensions": _Shallow("originals", Scaling.SEPARATE, Needs(metadata=True)),
+    "fine": _Shallow("originals", Scaling.SEPARATE, Needs(original=True)),
+    "faces": _Shallow("faces", Scaling.SEPARATE, Needs(original=True), row_width=FACE_WIDTH),
 }
 _DEEP_OPTIONS = ("weights", "size", "precision", "layer", "grid")
 _LIMITS = {

@@ -1,0 +1,1 @@
+"""Finding and measuring faces, with three of MediaPipe's models."""

@@ -1,0 +1,42 @@
+"""The face models on OpenVINO: one thread each, since every decoder process has its own."""
+
+import sys
+from functools import cache
+
+import numpy as np
+
+from photoviews.featurestore.faces.models import DETECTOR, model_folder
+
+# Importing OpenVINO reports usage over the network, unless this module is absent.
+sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+import openvino as ov
+from openvino import opset13
+
+_SETTINGS = {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False, "INFERENCE_PRECISION_HINT": "f32"}
+
+
+def infer(name: str, pixels: np.ndarray) -> list[np.ndarray]:
+    """The outputs of a model for one picture (height, width, 3) of float32."""
+    return [output[0] for output in _compiled(name)(pixels[None], share_inputs=True).to_tuple()]
+
+
+@cache
+def _compiled(name: str) -> ov.CompiledModel:
+    core = ov.Core()
+    model = core.read_model(model_folder() / name)
+    return core.compile_model(_of_any_size(model) if name == DETECTOR else model, "CPU", _SETTINGS)
+
+
+def _of_any_size(detector: ov.Model) -> ov.Model:
+    """The detector is convolutional, so it can scan a whole frame at once, which costs less than overlapping tiles.
+
+    Only its upsampling and the flattening of its two maps are tied to 192 px.
+    """
+    for node in detector.get_ordered_ops():
+        if node.get_type_name() == "Interpolate":
+            node.set_attribute("shape_calculation_mode", "scales")
+            node.input(1).replace_source_output(opset13.constant(np.array([2, 2], np.float32)).output(0))
+    maps = [output.get_node().input_value(0).get_node().input_value(0) for output in detector.outputs]
+    model = ov.Model(maps, detector.get_parameters())
+    model.reshape([1, -1, -1, 3])
+    return model
