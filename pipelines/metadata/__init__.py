@@ -1,0 +1,1 @@
+"""What people and their apps wrote about a photo, in the file and beside it."""
