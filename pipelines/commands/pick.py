@@ -1,19 +1,25 @@
 """`pick`: find the series in a folder, rank each, and say which frames to keep."""
 
+import secrets
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.extraction.scheduling import Compute
+from photoviews.featurestore.files import PHOTO_SUFFIXES, suffix
+from photoviews.pipelines.commands.apply import carry_out
 from photoviews.pipelines.culling.cull import cull, views_for
 from photoviews.pipelines.datasets.album import Album
-from photoviews.pipelines.datasets.listing import list_photos_and_series
-from photoviews.pipelines.export.copying import check_destination, copy_files
-from photoviews.pipelines.export.sheets import write_picks_sheet
-from photoviews.pipelines.export.sidecars import find_app, pick_marks, write_sidecars
+from photoviews.pipelines.datasets.decisions import DECISIONS_FILE, Decisions
+from photoviews.pipelines.datasets.listing import list_photos_and_series, locate_dataset
+from photoviews.pipelines.datasets.shoot import SHOOT_FILE, Shoot
+from photoviews.pipelines.datasets.tables import read_records
+from photoviews.pipelines.export.apps import find_app
+from photoviews.pipelines.export.copying import check_destination
 from photoviews.pipelines.features import HERE
-from photoviews.pipelines.outputs import check_folder, claim_folder, write_csv
+from photoviews.pipelines.outputs import check_folder, claim_folder
 from photoviews.pipelines.runs.run import PICKER, Run
 
 
@@ -30,25 +36,53 @@ def pick(
 ) -> pd.DataFrame:
     """Writes `picks.csv` and a contact sheet in `out`, and returns the picks: one row a file.
 
-    Nothing is written elsewhere unless `xmp` names an app or `copy_to` a folder, and not then with `dry_run`.
+    What a person decided, in `out`/decisions.csv or in their photo app, wins over the model. Nothing is written
+    elsewhere unless `xmp` names an app or `copy_to` a folder, and not then with `dry_run`.
     """
     if keep < 1:
         raise PhotoviewsError(f"--keep must be at least 1, not {keep}.")
     check_folder(out, "pick")
     app = find_app(xmp) if xmp else None
-    run = Run.load(run).of_kind("series")
+    ranker = Run.load(run).of_kind("series")
+    _refuse_table_of_verdicts(dataset)
     root, paths, series = list_photos_and_series(dataset)
-    if copy_to:
-        check_destination(copy_to, root, out)
-    folder = claim_folder(out, "pick")
-    album = Album.read(root, paths, views_for(run), compute, folder)
-    photos = cull(album, run, series, keep)
+    destination = check_destination(copy_to, root, paths, out) if copy_to else None
+    folder = claim_folder(out, "pick").resolve()
+    review = _carry_review_over(folder)
 
-    picks = album.by_file(photos.drop(columns="whole"))
-    write_csv(picks, folder / "picks.csv")
-    write_picks_sheet(folder, album, photos, PICKER)
-    if app:
-        write_sidecars(album, picks["path"], pick_marks(picks, app), app, folder, dry_run)
-    if copy_to:
-        copy_files(root, picks["path"][picks["keep"]].tolist(), copy_to, dry_run)
-    return picks
+    album = Album.read(root, paths, views_for(ranker), compute, folder)
+    shoot = Shoot.of(album, folder, PICKER if run == PICKER else str(ranker.folder), None, review)
+    decisions = Decisions.read_and_renew(shoot)
+    decisions.read_apps(shoot.photos.index)
+    decided = decisions.table()["keep"].dropna().astype(bool)
+    verdicts = _cull(album, ranker, series, keep, decided)
+    shoot = replace(shoot, photos=verdicts.join(shoot.photos), in_apps=decisions.in_apps)
+    shoot.save()
+    return carry_out(Decisions.read(shoot), app, destination, dry_run)  # read again, as a review may be open
+
+
+def _cull(album: Album, run: Run, series: pd.Series | None, keep: int, decided: pd.Series) -> pd.DataFrame:
+    photos = cull(album, run, series, keep)
+    kinds = photos["reason"].str.removesuffix(", kept whole").where(photos.pop("whole"), "")
+    return photos.assign(set=kinds, score=0.5, faces=0, eyes_closed=0, face_boxes=[[]] * len(photos))
+
+
+def _carry_review_over(folder: Path) -> str:
+    """Gives the review's id. Rows that a person typed get their photos' ids now, while the old names are known."""
+    if not (folder / SHOOT_FILE).exists():
+        return secrets.token_hex(4)
+    earlier = Shoot.load(folder)
+    Decisions.read_and_renew(earlier, allow_unknown=True)
+    return earlier.review
+
+
+def _refuse_table_of_verdicts(dataset: str | Path) -> None:
+    """`pick` would take its rows for a shoot, and overrule the verdicts in them."""
+    path = locate_dataset(dataset)
+    if path.is_file() and suffix(path.name) not in PHOTO_SUFFIXES:
+        _, header = next(read_records(path))
+        if "start" in header or path.name == DECISIONS_FILE:
+            raise PhotoviewsError(
+                f"{dataset} holds a person's choices, which `pick` would overrule. Put them into {DECISIONS_FILE} in "
+                "the folder of the picks, under the header path,keep, and run `photoviews apply` on that folder."
+            )

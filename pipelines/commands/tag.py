@@ -13,9 +13,13 @@ from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.extraction.scheduling import Compute
 from photoviews.pipelines.datasets.album import Album, unit_rows
 from photoviews.pipelines.datasets.listing import list_photos
+from photoviews.pipelines.export.apps import App, find_app
+from photoviews.pipelines.export.lightroom import write_name_lists
+from photoviews.pipelines.export.marking import Marks
 from photoviews.pipelines.export.sheets import write_tags_sheet
-from photoviews.pipelines.export.sidecars import Marks, find_app, write_sidecars
+from photoviews.pipelines.export.sidecars import require_some_written, unread, write_sidecars
 from photoviews.pipelines.features import HERE
+from photoviews.pipelines.metadata.sources import Sources
 from photoviews.pipelines.outputs import check_folder, claim_folder, write_csv
 from photoviews.pipelines.tagging.tags import NONE, choose_styles, rank_styles
 
@@ -66,6 +70,12 @@ def tag(
     write_csv(tags, folder / "tags.csv")
     write_tags_sheet(folder, album, photos)
     if app:
-        marks = [Marks("Style", None if style == NONE else style) for style in tags["style"]]
-        write_sidecars(album, tags["path"], marks, app, folder, dry_run)
+        _export(Sources(root, album.files), tags.set_index("path")["style"], app, folder, dry_run)
     return tags
+
+
+def _export(sources: Sources, styles: pd.Series, app: App, folder: Path, dry_run: bool) -> None:
+    marks = {path: Marks("Style", None if style == NONE else style) for path, style in styles.items()}
+    sidecars = write_sidecars(sources, marks, app, folder, dry_run)
+    write_name_lists({path: styles[path] for path in unread(sidecars) if styles[path] != NONE}, folder)
+    require_some_written(sidecars, folder)

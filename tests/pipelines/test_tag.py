@@ -5,9 +5,14 @@ import pandas as pd
 import pytest
 from helpers import DATA, cli, cli_json, cosines, make_classes, needs_data, save
 from PIL import Image
+from playwright.sync_api import expect
 from skimage import data
 
 from photoviews.pipelines import read_views, similar, tag, train
+from photoviews.pipelines.datasets.album import Album
+from photoviews.pipelines.export.sheets import write_tags_sheet
+from photoviews.pipelines.features import HERE
+from photoviews.pipelines.tagging.tags import rank_styles
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +29,29 @@ def test_photozilla_s_styles_need_no_examples(photos, tmp_path, page):
     assert tags.loc[["astronaut.jpg", "hubble_deep_field.jpg"], "style"].tolist() == ["portrait", "astrophotography"]
     assert tags.columns.tolist() == ["style", "confidence", "style_2", "confidence_2", "style_3", "confidence_3"]
     page.goto((tmp_path / "index.html").as_uri())
-    assert page.locator("figure").count() == 4 and "astrophotography (1)" in page.inner_text("#sheet")
+    assert page.locator("figure").count() == 4 and "astrophotography (1)" in page.inner_text("#grid")
+
+
+def test_the_page_shows_doubt_and_enlarges_by_keyboard(photos, tmp_path, page):
+    album = Album.read(photos, sorted(path.name for path in photos.iterdir()), [], HERE, tmp_path)
+    chances = np.array([[0.9, 0.06], [0.34, 0.32], [0.12, 0.12], [0.2, 0.8]])
+    write_tags_sheet(tmp_path, album, rank_styles(["day", "night"], chances, 0.15))
+    page.goto((tmp_path / "index.html").as_uri())
+    assert page.locator("figcaption .quiet").all_inner_texts() == [
+        "day 90% · night 6%",
+        "Unsure: day 34% · night 32%",
+        "night 80% · day 20%",
+        "No style fits. day 12% · night 12%",
+    ]
+    for key in ("ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    assert page.locator(".unsure").count() == 1 and page.inner_text("#large").startswith("chelsea.jpg · Unsure")
+    page.keyboard.press("Escape")
+    page.select_option("#filter", "night")
+    assert page.locator("figure").count() == 1
+    page.go_back()
+    expect(page.locator("figure")).to_have_count(4)
+    assert page.input_value("#filter") == ""
 
 
 def test_styles_by_name_and_none_of_these(photos, tmp_path):

@@ -1,0 +1,1 @@
+"""`review`: a local server on which a person looks at the picks and decides."""
