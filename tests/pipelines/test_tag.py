@@ -41,7 +41,7 @@ def test_the_page_shows_doubt_and_enlarges_by_keyboard(photos, tmp_path, page):
         "day 90% · night 6%",
         "Unsure: day 34% · night 32%",
         "night 80% · day 20%",
-        "No style fits. day 12% · night 12%",
+        "No style fits. day 12%",
     ]
     for key in ("ArrowRight", "Enter"):
         page.keyboard.press(key)
