@@ -49,6 +49,7 @@ _SHALLOW = {
     "hsv": _Shallow("histograms", Scaling.SHARED, _HISTOGRAM, {"hue": 12, "saturation": 3, "value": 3}),
     "sift": _Shallow("sift", Scaling.SHARED, Needs(side=170), {"codebook": str(DATA / "sift-codebook.safetensors")}),
     "focus": _Shallow("focus", Scaling.SEPARATE),
+    "detail": _Shallow("detail", Scaling.SEPARATE),
     "signature": _Shallow("miniatures", Scaling.SEPARATE, _MINIATURE),
     "layout": _Shallow("miniatures", Scaling.SEPARATE, _MINIATURE),
     "capture": _Shallow("capture", Scaling.SEPARATE, Needs(metadata=True)),
