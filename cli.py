@@ -7,6 +7,7 @@ import functools
 import gc
 import json
 import logging
+import shlex
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -78,6 +79,7 @@ set_option = click.option(
     callback=_settings,
     help="Any other setting; see docs/methods.md.",
 )
+copy_option = click.option("--copy-to", metavar="DIR", help="Copy the keepers here, each with its RAW and sidecars.")
 xmp_options = options(
     click.option(
         "--xmp", metavar="APP", help="Write sidecars for lightroom, captureone, darktable, digikam or immich."
@@ -133,6 +135,12 @@ def trained(run: Run) -> tuple[dict[str, Any], str]:
         text += f" Kept the {tuning['kept']} backbone; frozen, it had {scores.format(**tuning['frozen'])}."
     facts = {name: value for name, value in run.metrics.items() if name != "test"}
     return {"run": str(run.folder), "head": run.settings.head, **facts}, text
+
+
+def picked(picks: pd.DataFrame) -> tuple[dict[str, Any], str]:
+    counts = {"photos": len(picks), "series": int((picks.groupby("series")["rank"].max() > 1).sum())}
+    counts |= {"kept": int(picks["keep"].sum()), "review": int(picks["review"].sum())}
+    return counts, "{photos} photos, {series} series: {kept} kept, {review} of them close calls.".format(**counts)
 
 
 def evaluated(table: pd.DataFrame) -> tuple[dict[str, Any], str]:
@@ -300,7 +308,7 @@ def report(**given: Any) -> Any:
 @out_option("The folder for picks.csv and the contact sheet.")
 @click.option("--run", metavar="RUN", help="A series run to rank with. [default: the default picker]")
 @click.option("--keep", type=int, help="Frames to keep of each series. [default: 1]")
-@click.option("--copy-to", metavar="DIR", help="Copy the keepers here.")
+@copy_option
 @xmp_options
 @computing
 def pick(**given: Any) -> Any:
@@ -309,11 +317,35 @@ def pick(**given: Any) -> Any:
     \b
     Example: photoviews pick photos --out picks --xmp darktable --dry-run
     """
-    picks = pipelines.pick(**given)
-    counts = {"photos": len(picks), "series": int((picks.groupby("series")["rank"].max() > 1).sum())}
-    counts |= {"kept": int(picks["keep"].sum()), "review": int(picks["review"].sum())}
-    text = "{photos} photos, {series} series: {kept} kept, {review} of them close calls. Open {out}/index.html."
-    return counts, text.format(**counts, out=given["out"])
+    counts, text = picked(pipelines.pick(**given))
+    return counts, f"{text} Go through them with: photoviews review {shlex.quote(given['out'])}"
+
+
+@main.command()
+@click.argument("folder", metavar="DIR")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1. [default: any free one]")
+@click.option("--browser/--no-browser", default=True, help="Open the page, or only print its address.")
+def review(**given: Any) -> None:
+    """Look at the picks in DIR at 100%, and keep, reject or rate any photo.
+
+    \b
+    Example: photoviews review picks
+    """
+    pipelines.serve_review(**given)
+
+
+@main.command()
+@click.argument("folder", metavar="DIR")
+@copy_option
+@xmp_options
+@json_option
+def apply(as_json: bool, **given: Any) -> None:
+    """Carry out the picks in DIR and your decisions, with no extraction.
+
+    \b
+    Example: photoviews apply picks --xmp darktable --copy-to keepers
+    """
+    show(*picked(pipelines.apply(**given)), as_json)
 
 
 @main.command()

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from photoviews.featurestore.errors import PhotoviewsError as PhotoviewsError
     from photoviews.featurestore.extraction.scheduling import Compute as Compute
     from photoviews.featurestore.views.catalog import define_view as define_view
+    from photoviews.pipelines.commands.apply import apply as apply
     from photoviews.pipelines.commands.extract import export_views as export_views
     from photoviews.pipelines.commands.extract import extract as extract
     from photoviews.pipelines.commands.extract import read_views as read_views
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from photoviews.pipelines.evaluation.evaluate import evaluate as evaluate
     from photoviews.pipelines.evaluation.evaluate import predict_triage as predict_triage
     from photoviews.pipelines.evaluation.reporting import report as report
+    from photoviews.pipelines.review.server import serve_review as serve_review
     from photoviews.pipelines.synthetic.codebook import fit_codebook as fit_codebook
     from photoviews.pipelines.synthetic.demonstration import demo as demo
     from photoviews.pipelines.synthetic.picker import fit_picker as fit_picker
@@ -32,6 +34,8 @@ _MODULES = {
     "featurestore.views.catalog": ["define_view"],
     "pipelines.commands.extract": ["extract", "read_views", "export_views"],
     "pipelines.commands.pick": ["pick"],
+    "pipelines.commands.apply": ["apply"],
+    "pipelines.review.server": ["serve_review"],
     "pipelines.tagging.similarity": ["similar"],
     "pipelines.commands.tag": ["tag"],
     "pipelines.synthetic.codebook": ["fit_codebook"],
