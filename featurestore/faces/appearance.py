@@ -9,22 +9,22 @@ import numpy as np
 
 from photoviews.featurestore.faces.crops import cut_out
 from photoviews.featurestore.faces.landmarks import CHEEKS, EYES, roll_of
-from photoviews.featurestore.views.columns import HEAD_CELLS, HEAD_DIRECTIONS
 
 _HEAD_SIDE, _HEAD_CONTEXT = 48, 1.4  # px, and how many faces wide
 _STEADY_POINTS = [*EYES[0], *EYES[1], *CHEEKS, 6, 195]  # with the nose's bridge: no expression moves them
 
 
-def appearance(pixels: np.ndarray, mesh: np.ndarray) -> np.ndarray:  # (directions * cells * cells,), unit length
+def appearance(pixels: np.ndarray, mesh: np.ndarray, cells: int, bins: int) -> np.ndarray:  # (cells * cells * bins,)
+    """Of unit length, and centred, so that a dot product is a correlation."""
     width = float(np.linalg.norm(mesh[CHEEKS[1]] - mesh[CHEEKS[0]]))
     head, _ = cut_out(pixels, mesh[_STEADY_POINTS, :2].mean(axis=0), _HEAD_CONTEXT * width, roll_of(mesh), _HEAD_SIDE)
     gray = cv2.GaussianBlur(np.sqrt(cv2.cvtColor(head, cv2.COLOR_RGB2GRAY).astype(np.float32)), (0, 0), 1)
     strength, angle = cv2.cartToPolar(cv2.Sobel(gray, -1, 1, 0), cv2.Sobel(gray, -1, 0, 1))
-    directions = np.linspace(0, 2 * np.pi, HEAD_DIRECTIONS, endpoint=False, dtype=np.float32)
+    directions = np.linspace(0, 2 * np.pi, bins, endpoint=False, dtype=np.float32)
     votes = strength[..., None] * np.maximum(np.cos(angle[..., None] - directions), 0) ** 3
-    pooled = cv2.GaussianBlur(votes, (0, 0), _HEAD_SIDE / HEAD_CELLS / 3)
-    step = _HEAD_SIDE // HEAD_CELLS
-    roots = np.sqrt(pooled.reshape(HEAD_CELLS, step, HEAD_CELLS, step, -1).mean(axis=(1, 3))).ravel()
+    pooled = cv2.GaussianBlur(votes, (0, 0), _HEAD_SIDE / cells / 3)
+    step = _HEAD_SIDE // cells
+    roots = np.sqrt(pooled.reshape(cells, step, cells, step, -1).mean(axis=(1, 3))).ravel()
     centred = roots - roots.mean()
     return centred / (np.linalg.norm(centred) + 1e-6)
 

@@ -29,11 +29,11 @@ def fit_mesh(pixels: np.ndarray, centre: np.ndarray, size: float, roll: float) -
     return np.column_stack([points[:, :2] @ back[:, :2].T + back[:, 2], points[:, 2] * scale]), logit.item()
 
 
-def find_mesh(pixels: np.ndarray, centre: np.ndarray, size: float, roll: float) -> np.ndarray:  # (468, 3)
+def find_mesh(pixels: np.ndarray, centre: np.ndarray, size: float, roll: float) -> tuple[np.ndarray, float]:
     """A first fit frames the second, as a video's last frame does for the next."""
     rough, _ = fit_mesh(pixels, centre, size, roll)
     low, high = rough[:, :2].min(axis=0), rough[:, :2].max(axis=0)
-    return fit_mesh(pixels, (low + high) / 2, (high - low).max(), roll_of(rough))[0]
+    return fit_mesh(pixels, (low + high) / 2, (high - low).max(), roll_of(rough))
 
 
 def roll_of(mesh: np.ndarray) -> float:

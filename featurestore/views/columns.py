@@ -34,7 +34,11 @@ LAYOUT_SIDE = 32
 
 # The box is in shares of the frame, from its top left. An eye's opening is the gap between its lids over its width,
 # and `smile` is the mouth's width over the face's. `turn` and `nod` are degrees, and a positive nod looks down.
-FACE_COLUMNS = ("x", "y", "width", "height", "eyes_open", "narrower_eye", "turn", "nod", "smile", "eye_sharpness")
+# `certainty` is the logit that it is a face at all.
+FACE_COLUMNS = (
+    *("x", "y", "width", "height", "certainty"),
+    *("eyes_open", "narrower_eye", "turn", "nod", "smile", "eye_sharpness"),
+)
 HEAD_CELLS, HEAD_DIRECTIONS = 6, 8  # of the head's appearance, which follows those columns
 FACE_WIDTH = len(FACE_COLUMNS) + HEAD_CELLS**2 * HEAD_DIRECTIONS
 
