@@ -15,9 +15,19 @@ function paintVerdict(node, photo) {
   node.classList.toggle("current", photo === screen.current);
 }
 
+function previewImage(photo, properties) {
+  return element("img", { ...properties, src: `previews/${photo.id}.jpg`, alt: photo.path, draggable: false });
+}
+
 function reasonOf(photo) {
   if (photo.decided_by === "person") return photo.keep ? "Kept by you" : "Rejected by you";
   return photo.reason[0].toUpperCase() + photo.reason.slice(1);
+}
+
+function statusOf(photo) {
+  const { frames, name } = photo.group;
+  const place = frames.length > 1 ? ` · frame ${frames.indexOf(photo) + 1} of ${frames.length} in series ${name}` : "";
+  return `${photo.path} · score ${photo.score.toFixed(2)}${place}`;
 }
 
 function verdictLine(photo) {
@@ -29,12 +39,15 @@ function verdictLine(photo) {
   ];
 }
 
-const nameAndReason = (photo) => [photo.path.split("/").at(-1), element("span", { className: "quiet" }, ` · ${reasonOf(photo)}`)];
+function nameAndReason(photo) {
+  return [photo.path.split("/").at(-1), element("span", { className: "quiet" }, ` · ${reasonOf(photo)}`)];
+}
 
 function card(photo) {
   const line = element("div", { className: "line" }), reason = element("div", { className: "reason" });
   const acting = (action) => (event) => {
     event.stopPropagation();
+    if (event.detail > 1 && action in EDITING) return; // the second half of a double-click on something else
     screen.select(photo, { reveal: false });
     actions[action]();
   };
@@ -44,7 +57,7 @@ function card(photo) {
     button("reject edits", `Reject ${photo.path}`, acting("reject"), "✕"),
     button("enlarge", `Enlarge ${photo.path}`, acting("loupe"), "⤢"));
   const node = element("figure", { className: "card", onclick: () => screen.select(photo, { reveal: false }) },
-    element("img", { src: previewOf(photo), alt: photo.path, decoding: "async", draggable: false, ondblclick: acting("loupe") }),
+    previewImage(photo, { decoding: "async", ondblclick: acting("loupe") }),
     element("figcaption", {}, line, tools, reason));
   return painted(node, () => {
     paintVerdict(node, photo);

@@ -1,6 +1,11 @@
 // Saving, undo and redo. Only the fields that changed are sent, so two tabs never erase each other's work.
 
 const POLL_MILLISECONDS = 1500;
+const FOR_SERVER = {
+  keep: (word) => ({ keep: true, reject: false })[word] ?? null,
+  stars: (count) => count || null,
+  series: (label) => label,
+};
 
 async function post(route, body) {
   const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
@@ -8,7 +13,7 @@ async function post(route, body) {
     throw new Error("The review has stopped. Run `photoviews review` again, and go on in the page that it opens.");
   });
   const answer = await response.json();
-  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
+  if (!response.ok) throw new Error(answer.error);
   return answer;
 }
 
@@ -18,7 +23,8 @@ const edits = {
   onchange: () => {},
 
   make(label, list) {
-    const step = list.map((edit) => ({ ...edit, was: edit.photo[`own_${edit.field}`] })).filter((edit) => edit.was !== edit.value);
+    const step = list.map((edit) => ({ ...edit, was: edit.photo[`own_${edit.field}`] }))
+      .filter((edit) => edit.was !== edit.value);
     if (!step.length) return;
     this.done.push({ label, step });
     this.undone = [];
@@ -46,7 +52,9 @@ const edits = {
   showAtOnce({ photo, field, value }) {
     photo[`own_${field}`] = value;
     if (field === "stars") photo.stars = value;
-    if (field === "keep" && value) Object.assign(photo, { keep: value === "keep", review: false, decided_by: "person" });
+    if (field === "keep" && value) {
+      Object.assign(photo, { keep: value === "keep", review: false, decided_by: "person" });
+    }
   },
 
   /** One exchange at a time, so that edits arrive in order. It ends when all are saved, or one fails. */
@@ -60,8 +68,7 @@ const edits = {
 
   async exchangeOnce() {
     const sent = [...this.unsaved], troubleBefore = this.trouble;
-    const forServer = (field, value) => (field === "series" ? value : field === "stars" ? value || null : value ? value === "keep" : null);
-    const changes = sent.map(({ photo, field, value }) => ({ key: photo.key, [field]: forServer(field, value) }));
+    const changes = sent.map(({ photo, field, value }) => ({ key: photo.key, [field]: FOR_SERVER[field](value) }));
     let changed = [];
     try {
       const answer = await post("decisions", { since: this.version, changes });

@@ -1,6 +1,7 @@
 // What is on the screen: the filter, the view and the selected photo, all of which stand in the address.
 
-const grid = new Grid(byId("grid"), { card, heading, captionHeight: matchMedia("(pointer: coarse)").matches ? 84 : 68 });
+const captionHeight = matchMedia("(pointer: coarse)").matches ? 84 : 68; // a finger needs larger buttons
+const grid = new Grid(byId("grid"), { card, heading, captionHeight });
 
 const screen = {
   filter: null, view: "", current: null,
@@ -8,7 +9,8 @@ const screen = {
   shown: [],
 
   go(changes) {
-    const before = address.read(), differs = Object.entries(changes).some(([name, value]) => (before[name] ?? "") !== value);
+    const before = address.read();
+    const differs = Object.entries(changes).some(([name, value]) => (before[name] ?? "") !== value);
     address.write({ photo: this.current?.key, ...changes }, differs ? "pushState" : "replaceState");
     this.followAddress("filter" in changes);
   },
@@ -23,14 +25,17 @@ const screen = {
     }
     this.view = ["loupe", "compare"].includes(view) && (current || this.shown.length) ? view : "";
     if (!this.view) Object.assign(zoom, { scale: 0, x: 0.5, y: 0.5 });
-    if (!this.view && current && !this.members.has(current)) current = this.shown.find((other) => other.place > current.place);
+    if (!this.view && current && !this.members.has(current)) {
+      current = this.shown.find((other) => other.place > current.place);
+    }
     byId("viewer").hidden = !this.view;
     byId("grid").inert = Boolean(this.view);
     this.select(current ?? this.shown[0] ?? null);
   },
 
   arrange() {
-    const groups = allSeries.map((series) => ({ series, photos: series.frames.filter((photo) => this.members.has(photo)) }));
+    const isMember = (photo) => this.members.has(photo);
+    const groups = allSeries.map((series) => ({ series, photos: series.frames.filter(isMember) }));
     grid.show(groups.filter((group) => group.photos.length));
     this.shown = groups.flatMap((group) => group.photos);
     byId("empty").hidden = this.shown.length > 0;
@@ -67,9 +72,8 @@ const screen = {
 
   paint() {
     for (const node of document.querySelectorAll(".painted")) node.repaint();
-    const { current } = this, frames = current?.group.frames;
-    byId("status").textContent = !current ? "No photo is selected." : `${current.path} · score ${current.score.toFixed(2)}` +
-      (frames.length > 1 ? ` · frame ${frames.indexOf(current) + 1} of ${frames.length} in series ${current.series}` : "");
+    const { current } = this;
+    byId("status").textContent = current ? statusOf(current) : "No photo is selected.";
     for (const control of document.querySelectorAll("[data-action]")) {
       const { action } = control.dataset;
       control.disabled = !isPossible(action);
@@ -83,11 +87,13 @@ const screen = {
     }
     const kept = photos.filter((photo) => photo.keep).length, [words, bar] = byId("count").children;
     const over = kept - data.target, gap = over ? `${Math.abs(over)} ${over > 0 ? "over" : "under"}` : "on";
-    words.textContent = data.target ? `${kept} kept, ${gap} the target of ${data.target}` : `${kept} of ${photos.length} kept`;
+    words.textContent = `${kept} of ${photos.length} kept`;
+    if (data.target) words.textContent = `${kept} kept, ${gap} the target of ${data.target}`;
     Object.assign(bar, { hidden: !data.target, max: data.target || 1, value: kept, className: over > 0 ? "over" : "" });
     byId("saving").textContent = !edits.unsaved.length ? "Saved" : edits.trouble ? "Not saved" : "Saving…";
     byId("trouble").hidden = !edits.trouble;
-    byId("trouble").textContent = (edits.unsaved.length ? `Not saved: ${counted(edits.unsaved.length, "change")}. ` : "") + edits.trouble;
+    const unsaved = edits.unsaved.length ? `Not saved: ${counted(edits.unsaved.length, "change")}. ` : "";
+    byId("trouble").textContent = unsaved + edits.trouble;
   },
 
   say(text) {

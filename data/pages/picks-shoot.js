@@ -1,9 +1,9 @@
 // The photos, their series and the filters. Verdicts come from the server; nothing is judged here.
 
 const isServed = Boolean(data.edition);
-const photos = data.photos.data.map((row) => Object.fromEntries(data.photos.columns.map((name, at) => [name, row[at]])));
+const { columns, data: rows } = data.photos;
+const photos = rows.map((row) => Object.fromEntries(columns.map((name, at) => [name, row[at]])));
 const photoWithKey = new Map(photos.map((photo) => [photo.key, photo]));
-const previewOf = (photo) => `previews/${photo.id}.jpg`;
 let allSeries = [];
 
 /** Series and their frames stand in shooting order. Each photo gets its `group`, and its `place` on the sheet. */
@@ -26,5 +26,6 @@ const FILTERS = {
 };
 
 function photosIn({ has, wholeSeries }) {
-  return new Set(wholeSeries ? allSeries.flatMap(({ frames }) => (frames.some(has) ? frames : [])) : photos.filter(has));
+  if (!wholeSeries) return new Set(photos.filter(has));
+  return new Set(allSeries.filter(({ frames }) => frames.some(has)).flatMap(({ frames }) => frames));
 }

@@ -56,7 +56,7 @@ const viewer = {
   },
 
   pane(photo) {
-    const preview = element("img", { src: previewOf(photo), alt: photo.path, draggable: false, onload: () => zoom.draw() });
+    const preview = previewImage(photo, { onload: () => zoom.draw() });
     const frame = element("div", { className: "frame" }, preview), stage = element("div", { className: "stage" }, frame);
     const line = element("figcaption", { className: "line" }), detail = element("span", { className: "detail" });
     const node = element("figure", { className: "pane" }, stage, detail, line);
@@ -83,7 +83,8 @@ const viewer = {
   },
 
   togglePin(photo) {
-    this.pins = this.pins.includes(photo) ? this.pins.filter((pin) => pin !== photo) : [...this.pins, photo].slice(-MOST_PINS);
+    if (this.pins.includes(photo) && screen.view === "compare") this.pins = this.pins.filter((pin) => pin !== photo);
+    else this.pins = [...new Set([...this.pins, photo])].slice(-MOST_PINS);
     screen.go({ view: "compare" });
   },
 
@@ -92,7 +93,7 @@ const viewer = {
     const people = [...new Set(frames.flatMap((photo) => photo.faces.map((face) => face.person)))];
     return frames.map((photo) => {
       const pin = button("pin", `Pin ${photo.path} in the comparison`, () => this.togglePin(photo), "Pin");
-      const thumbnail = element("img", { src: previewOf(photo), alt: photo.path, loading: "lazy", draggable: false });
+      const thumbnail = previewImage(photo, { loading: "lazy" });
       const node = element("div", { className: "column" },
         element("div", { className: "thumbnail" }, button("", photo.path, () => screen.select(photo), thumbnail), pin),
         ...people.map((person) => this.face(photo, photo.faces.findIndex((face) => face.person === person))));
@@ -107,13 +108,14 @@ const viewer = {
   face(photo, number) {
     if (number < 0) return element("div", { className: "face absent" });
     const face = photo.faces[number], [left, top, width, height] = face.box;
-    const style = `left: ${(-100 * left) / width}%; top: ${(-100 * top) / height}%; width: ${100 / width}%; height: ${100 / height}%`;
+    const style = `left: ${(-100 * left) / width}%; top: ${(-100 * top) / height}%;
+      width: ${100 / width}%; height: ${100 / height}%`;
     const look = () => {
       zoom.onFace(face);
       screen.select(photo);
     };
     const node = button(face.closed ? "face closed" : "face", face.closed ? "Eyes shut" : "Zoom to this face", look,
-      element("img", { src: previewOf(photo), alt: "", loading: "lazy", style }));
+      previewImage(photo, { loading: "lazy", style }));
     return Object.assign(node, { photo, source: `faces/${photo.id}/${number}.jpg` });
   },
 

@@ -1,14 +1,16 @@
 """The files that belong to a photo without being photos: sidecars, a Live Photo's video, a voice memo."""
 
 import os
+import re
 from collections import defaultdict
 from pathlib import Path
 
 from photoviews.featurestore.files import suffix
 from photoviews.pipelines.metadata.sources import Sources
 
-# Of Adobe, Apple, Capture One, RawTherapee, DxO and ON1; then what the camera recorded with the photo.
-_SUFFIXES = frozenset({".xmp", ".acr", ".aae", ".cos", ".pp3", ".dop", ".on1", ".mov", ".mp4", ".wav"})
+# Of Adobe, Apple, RawTherapee, DxO and ON1; then what the camera recorded with the photo.
+_SUFFIXES = frozenset({".xmp", ".acr", ".aae", ".pp3", ".dop", ".on1", ".mov", ".mp4", ".wav"})
+_DARKTABLE_VERSION = re.compile(r"_\d\d(?=\.\w+$)")  # IMG_01.CR2.xmp holds a second edit of IMG.CR2
 
 
 class Companions:
@@ -31,8 +33,10 @@ class Companions:
 
 
 def _by_stem(folder: Path) -> dict[str, list[str]]:
-    found = defaultdict(list)
-    for entry in os.scandir(folder):
-        if suffix(entry.name) in _SUFFIXES and entry.is_file():
-            found[os.path.splitext(entry.name)[0].casefold()].append(entry.name)
+    found, names = defaultdict(list), {entry.name for entry in os.scandir(folder) if entry.is_file()}
+    for name in sorted(names):
+        if suffix(name) in _SUFFIXES:
+            stem = os.path.splitext(name)[0]
+            owner = stem if stem in names else _DARKTABLE_VERSION.sub("", stem)
+            found[owner.casefold()].append(name)
     return found

@@ -24,10 +24,10 @@ from photoviews.pipelines.metadata.xmp import Packet
 
 _COMPLETE_NOTE = "photoviews:Complete"  # the packet has been given what the others held
 _LISTS_NOTE = "photoviews:Lists"  # keyword lists that we began, which a person's app may not keep up
-# An app would apply a copied edit history to a photo that was exported with it applied.
 _NOT_COPIED = (
-    *("darktable:", "crs:", "photoviews:", "xmpNote:", "photoshop:SidecarForExtension", "photoshop:EmbeddedXMPDigest"),
-    *(RATING, *FLAGS, *keywords.LISTS),
+    "darktable:",  # it would apply the history once more to a photo that it exported
+    *("xmpNote:", "photoshop:SidecarForExtension", "photoshop:EmbeddedXMPDigest"),  # true only of their own packet
+    *("photoviews:", RATING, *FLAGS, *keywords.LISTS),  # carried over one by one
 )
 
 
@@ -48,7 +48,8 @@ def mark(packet: Packet, others: list[Packet], marks: Marks, is_new: bool = Fals
     incomplete = is_new or (is_ours and not (packet.saved_by_an_app and packet.get(_COMPLETE_NOTE)))
     if incomplete:
         for other in others:
-            packet.fill_from(other, leave=_NOT_COPIED)
+            is_developed = other.get("crs:AlreadyApplied") == "True"  # so Adobe's settings, too, would apply twice
+            packet.fill_from(other, leave=(*_NOT_COPIED, "crs:") if is_developed else _NOT_COPIED)
     _carry_marks(packet, others)
     if incomplete or marks.keyword:
         _carry_keywords(packet, others, incomplete)

@@ -21,7 +21,6 @@ _OLDER_FIELDS = {
     "dc:rights": (f"{_IPTC}Copyright", f"{_EXIF}Copyright"),
 }
 _PLAIN_FIELDS = {
-    "xmp:Rating": f"{_EXIF}Rating",
     "photoshop:Headline": f"{_IPTC}Headline",
     "photoshop:Credit": f"{_IPTC}Credit",
     "photoshop:Source": f"{_IPTC}Source",
@@ -35,13 +34,21 @@ _WRITABLE = ("image/jpeg", "image/png")  # Exiv2 cannot write HEIC, and must reb
 _MULTI_PICTURE_INDEX = re.compile(b"\xff\xe2..MPF\0", re.DOTALL)
 
 
-def read_embedded(photo: Path) -> Packet:
-    """The file's XMP, with the IPTC and EXIF fields that it lacks. Damaged metadata counts as none."""
+def read_embedded(photo: Path, marks_only: bool = False) -> Packet:
+    """The file's XMP, with the IPTC and EXIF fields that it lacks. Damaged metadata counts as none.
+
+    `marks_only` adds just the rating, in half the time.
+    """
     with _ONE_THREAD, suppress(OSError, ValueError, exiv2.Exiv2Error), photo.open("rb") as file:
         # Mapped, so that only the metadata is read, and since Exiv2 cannot open every file name on Windows.
         image = exiv2.ImageFactory.open(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
         image.readMetadata()
-        return _merged(image)
+        packet = _xmp_of(image)
+        if packet.get("xmp:Rating") in (None, "", "0") and (ratings := _texts(image, f"{_EXIF}Rating")):
+            packet.set("xmp:Rating", ratings[0])
+        if not marks_only:
+            _add_words(packet, image)
+        return packet
     return Packet()
 
 
@@ -63,23 +70,25 @@ def with_packet(content: bytes, packet: Packet) -> bytes | None:
     return None if index and not result.endswith(content[index.start() :]) else result
 
 
-def _merged(image: exiv2.Image) -> Packet:
-    try:
-        packet = Packet(image.xmpPacket().strip("\0 \n").encode(errors="surrogateescape"))
-    except NotXmpError:
-        packet = Packet()
+def _xmp_of(image: exiv2.Image) -> Packet:
+    if text := image.xmpPacket().strip("\0 \n"):
+        with suppress(NotXmpError):
+            return Packet(text.encode(errors="surrogateescape"))
+    return Packet()
+
+
+def _add_words(packet: Packet, image: exiv2.Image) -> None:
     for name, keys in _OLDER_FIELDS.items():
         if not packet.items(name):
             packet.set(name, None)
             for text in next((texts for key in keys if (texts := _texts(image, key))), []):
                 packet.add_item(name, text)
     for name, key in _PLAIN_FIELDS.items():
-        if packet.get(name) in (None, "", "0") and (texts := _texts(image, key)):
+        if not packet.get(name) and (texts := _texts(image, key)):
             packet.set(name, texts[0])
     windows_keywords = [word.strip() for text in _texts(image, f"{_EXIF}XPKeywords") for word in text.split(";")]
     for keyword in filter(None, [*_texts(image, f"{_IPTC}Keywords"), *windows_keywords]):
         packet.add_item("dc:subject", keyword)
-    return packet
 
 
 def _texts(image: exiv2.Image, key: str) -> list[str]:

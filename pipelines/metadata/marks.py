@@ -74,7 +74,8 @@ def persons_choice(packets: Iterable[Packet], review: str | None = None) -> Choi
     """From a photo's packets, of which an earlier one wins. What the given `review` wrote there is left out."""
     in_app = noted = NO_CHOICE
     for packet in packets:
-        in_app, noted = in_app.over(set_in_app(packet)), noted.over(_noted(packet, review))
+        if not packet.is_empty:  # as most are
+            in_app, noted = in_app.over(set_in_app(packet)), noted.over(_noted(packet, review))
     return in_app.over(noted)
 
 

@@ -26,7 +26,8 @@ def read_sidecar(path: Path) -> Packet:
 
 def sidecar_name(root: Path, path: str, keeps_suffix: bool) -> str:
     stem = path if keeps_suffix else os.path.splitext(path)[0]
-    only_upper = not os.path.lexists(root / f"{stem}.xmp") and os.path.lexists(root / f"{stem}.XMP")
+    start = os.path.join(root, stem)
+    only_upper = os.path.lexists(f"{start}.XMP") and not os.path.lexists(f"{start}.xmp")
     return f"{stem}.XMP" if only_upper else f"{stem}.xmp"
 
 
@@ -63,15 +64,15 @@ class Sources:
         names = [sidecar_name(self.root, path, keeps_suffix=True)]
         if self.has_stem(path):
             names.append(sidecar_name(self.root, path, keeps_suffix=False))
-        return [name for name in names if os.path.lexists(self.root / name)]
+        return [name for name in names if os.path.lexists(os.path.join(self.root, name))]
 
-    def packets(self, path: str) -> dict[str, Packet]:
+    def packets(self, path: str, marks_only: bool = False) -> dict[str, Packet]:
         """By the name of the file that holds it, with the photo's own last."""
         packets = {}
         for name in self.sidecars(path):
             with suppress(OSError, NotXmpError):  # writing to it names the cause
                 packets[name] = read_sidecar(self.root / name)
-        return packets | {path: read_embedded(self.root / path)}
+        return packets | {path: read_embedded(self.root / path, marks_only)}
 
     def choices(self, photos: Iterable[int], review: str | None = None) -> dict[int, Choice]:
         """What a person said of each photo in a photo app or in the camera, on any of its files."""
@@ -79,5 +80,7 @@ class Sources:
 
     def _packets_of_photo(self, photo: int) -> list[Packet]:
         """A sidecar is edited after the camera wrote the files, so all sidecars come first."""
-        packets = {name: packet for path in self._by_photo[photo] for name, packet in self.packets(path).items()}
+        packets: dict[str, Packet] = {}
+        for path in self._by_photo[photo]:
+            packets |= self.packets(path, marks_only=True)
         return [packets[name] for name in sorted(packets, key=lambda name: name in self._photos)]

@@ -8,6 +8,7 @@ from __future__ import annotations
 import copy
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from lxml import etree
 
@@ -46,6 +47,7 @@ class NotXmpError(Exception):
     pass
 
 
+@cache
 def _tag(name: str) -> str:
     prefix, local = name.split(":")
     return f"{{{NAMESPACES[prefix]}}}{local}"
@@ -85,6 +87,10 @@ class Packet:
 
     def uses(self, prefix: str) -> bool:
         return any(tag.startswith(_tag(f"{prefix}:")) for tag in self._tags())
+
+    @property
+    def is_empty(self) -> bool:
+        return all(tag == _tag("rdf:about") for tag in self._tags())
 
     def get(self, name: str) -> str | None:
         for description in self._descriptions:

@@ -89,11 +89,8 @@ def _page_routes(review: Review) -> Blueprint:
         changes, since = _field("changes", list), _field("since", int)
         if not all(map(_is_change, changes)):
             abort(400, "A change has a key, and any of keep, stars and series.")
-        try:
-            if changes:
-                review.decide(changes)
-        except LookupError:
-            abort(404, "A photo is no longer in this shoot. Reload the page.")
+        if changes:
+            review.decide(changes)
         return jsonify(review.updates(since))
 
     @routes.post("/export")
@@ -103,6 +100,7 @@ def _page_routes(review: Review) -> Blueprint:
             abort(400, "Choose an app, or name a folder for the keepers.")
         with one_export, _overheard() as records:
             apply(review.shoot.folder, xmp=app or None, copy_to=copy_to or None, dry_run=dry_run)
+            review.follow_apps()
             return jsonify(messages=[record.getMessage() for record in records])
 
     return routes

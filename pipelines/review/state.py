@@ -47,8 +47,7 @@ class Review:
         """Each has a photo's `key` and the fields that change. All are on the disk when this returns, or none is."""
         with self._lock, decisions_lock(self.shoot.folder):
             self._follow_files()
-            if unknown := {change["key"] for change in changes} - self._photo_of.keys():
-                raise LookupError(min(unknown))
+            changes = [change for change in changes if change["key"] in self._photo_of]  # a rerun may have lost some
             photos = [self._photo_of[change["key"]] for change in changes]
             decisions = replace(self._decisions, by_photo=dict(self._decisions.by_photo))
             decisions.read_apps(set(photos))
@@ -57,6 +56,10 @@ class Review:
             decisions.write()
             self._decisions, self._decisions_stamp = decisions, self._stamp(DECISIONS_FILE)
             self._settle(touched=photos)
+
+    def follow_apps(self) -> None:
+        """Catches up with the stars and flags that were set in an app, without holding up the page."""
+        threading.Thread(target=self._read_apps, args=[self.shoot], daemon=True).start()
 
     def close(self) -> None:
         with self._lock:
@@ -79,7 +82,7 @@ class Review:
         self._verdicts = verdict_columns(decisions, settled(decisions))
         self._changed_at = pd.Series(self._version, shoot.photos.index)
         self._publish_soon()
-        threading.Thread(target=self._read_apps, args=[shoot], daemon=True).start()
+        self.follow_apps()
 
     def _follow_files(self) -> None:
         if self._stamp(SHOOT_FILE) != self._shoot_stamp:
@@ -90,7 +93,6 @@ class Review:
             self._settle()
 
     def _read_apps(self, shoot: Shoot) -> None:
-        """Catches up with stars and flags that were set since `pick`, without holding up the page."""
         photos = shoot.photos.index
         for start in range(0, len(photos), _PHOTOS_AT_ONCE):
             found = shoot.sources.choices(photos[start : start + _PHOTOS_AT_ONCE], shoot.review)

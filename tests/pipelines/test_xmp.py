@@ -128,6 +128,7 @@ def test_every_list_holds_every_keyword(photos, out):
 
 
 def test_a_new_sidecar_hides_nothing_inside_the_photo(photos, out):
+    applied = ["XMP-crs:Exposure2012=1", "XMP-crs:AlreadyApplied=True"]
     region = "RegionInfo={RegionList=[{Name=Ada,Type=Face,Area={X=0.5,Y=0.4,W=0.1,H=0.2,Unit=normalized}}]}"
 
     set_tags(
@@ -136,7 +137,7 @@ def test_a_new_sidecar_hides_nothing_inside_the_photo(photos, out):
         "XMP:Title-de=Morgen",
         "XMP:Label=Red",
         region,
-        "XMP-crs:Exposure2012=1",
+        *applied,
     )
     older = ["IPTC:ObjectName=Café", "EXIF:ImageDescription=A cup", "EXIF:Artist=Zoë", "IPTC:CopyrightNotice=© Zoë"]
     set_tags(photos / f"{SHARP}.jpg", *older, "EXIF:Rating=2", "EXIF:GPSLatitude=48.1")
