@@ -15,8 +15,7 @@ from lxml import etree
 from PIL import Image
 from shoots import decide, kept, make_shoot, needs_exiftool, set_tags, tags_of, write_dng
 
-from photoviews.pipelines import pick, tag, train
-from photoviews.pipelines.commands.apply import apply
+from photoviews.pipelines import apply, pick, tag, train
 from photoviews.pipelines.export.apps import APPS
 from photoviews.pipelines.export.marking import Marks, mark
 from photoviews.pipelines.metadata.marks import Choice, persons_choice
