@@ -10,6 +10,7 @@ import logging
 import shlex
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -70,7 +71,7 @@ store_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 views_option = click.option("--views", metavar="A,B", help="Views, such as clip,color,hsv,sift,focus.")
-kind_argument = click.argument("kind", type=click.Choice(["series", "style", "fewshot"]))
+kind_argument = click.argument("kind", type=click.Choice(["series", "score", "style", "fewshot"]))
 set_option = click.option(
     "--set",
     "changes",
@@ -79,6 +80,11 @@ set_option = click.option(
     callback=_settings,
     help="Any other setting; see docs/methods.md.",
 )
+table_options = options(
+    click.option("--columns", metavar="NAME=TITLE,...", help='Titles in the table, as in "path=Image Name,score=MOS".'),
+    click.option("--root", metavar="DIR", help="Where the table's paths count from. [default: its folder]"),
+)
+test_option = click.option("--test", metavar="TABLE", type=click.Path(path_type=Path), help="Test on this dataset.")
 copy_option = click.option("--copy-to", metavar="DIR", help="Copy the keepers here, each with its RAW and sidecars.")
 xmp_options = options(
     click.option(
@@ -129,10 +135,13 @@ def results(table: pd.DataFrame, out: str) -> tuple[dict[str, Any], str]:
 
 def trained(run: Run) -> tuple[dict[str, Any], str]:
     validation, tuning = run.metrics["validation"], run.metrics.get("finetuning")
-    scores = "accuracy {accuracy:.3f}, loss {loss:.3f}"
-    text = f"Saved a {run.settings.head} head in {run.folder}. Validation {scores.format(**validation)}."
+
+    def figures(values: dict[str, float]) -> str:
+        return ", ".join(f"{name} {value:.3f}" for name, value in values.items())
+
+    text = f"Saved a {run.settings.head} head in {run.folder}. Validation {figures(validation)}."
     if tuning:
-        text += f" Kept the {tuning['kept']} backbone; frozen, it had {scores.format(**tuning['frozen'])}."
+        text += f" Kept the {tuning['kept']} backbone; frozen, it had {figures(tuning['frozen'])}."
     facts = {name: value for name, value in run.metrics.items() if name != "test"}
     return {"run": str(run.folder), "head": run.settings.head, **facts}, text
 
@@ -180,6 +189,7 @@ def demo(**given: Any) -> Any:
 @main.command()
 @click.argument("dataset")
 @views_option
+@table_options
 @computing
 def extract(**given: Any) -> Any:
     """Compute the views that the store lacks.
@@ -202,7 +212,8 @@ def extract(**given: Any) -> Any:
 @click.option(
     "--head",
     metavar="NAME",
-    help="series: hybrid, mvg, linear. style: probe, softmax. fewshot: auto, means, probe, siamese.",
+    help="series: mvg, hybrid, linear, pacnet, panet. score: mvg, linear. style: probe, softmax. "
+    "fewshot: auto, means, probe, siamese.",
 )
 @click.option("--seed", type=int, help="Decides the split and the training. [default: 0]")
 @click.option("--epochs", type=int, help="The most epochs.")
@@ -211,6 +222,8 @@ def extract(**given: Any) -> Any:
 @click.option("--base", metavar="RUN", help="Stand a few-shot head on this style run's backbone.")
 @click.option("--on-logits", is_flag=True, help="With --base: on its classifier's logits.")
 @set_option
+@test_option
+@table_options
 @computing
 def train(**given: Any) -> Any:
     """Train a head on cached views.
@@ -250,6 +263,7 @@ def finetune(**given: Any) -> Any:
 @click.option(
     "--predictions", metavar="FILE", help="Instead, write predictions for Photo Triage's unlabelled test list."
 )
+@table_options
 @computing
 def evaluate(predictions: str | None = None, **given: Any) -> Any:
     """Score a run on its test split, or on all of DATASET.
@@ -264,6 +278,22 @@ def evaluate(predictions: str | None = None, **given: Any) -> Any:
 
 
 @main.command()
+@click.argument("run")
+@click.argument("dataset")
+@out_option("A new CSV file.", "FILE.csv")
+@table_options
+@computing
+def predict(**given: Any) -> Any:
+    """Write each photo's score, or its probability of each class.
+
+    \b
+    Example: photoviews predict runs/first photos --out scores.csv
+    """
+    photos = len(pipelines.predict(**given))
+    return {"photos": photos}, f"Wrote {photos} predictions to {given['out']}."
+
+
+@main.command()
 @kind_argument
 @click.argument("dataset")
 @out_option("The folder for the runs and the report. Name it again to resume or widen.")
@@ -275,11 +305,13 @@ def evaluate(predictions: str | None = None, **given: Any) -> Any:
 @click.option("--backbones", metavar="A,B", help="Each takes the place of the deep view.")
 @click.option("--pooling", metavar="A,B", help="Of max+avg, max, avg, none.")
 @click.option("--graph", metavar="A,B", help="Of on, star, off.")
-@click.option("--fusion", metavar="A,B", help="Of subtract, join.")
+@click.option("--fusion", metavar="A,B", help="Of score, subtract, join.")
 @click.option("--head", metavar="A,B", help="Of the heads that train takes.")
 @click.option("--seeds", metavar="N", help="A count, or a list such as 4,5,6. [default: 3]")
 @click.option("--folds", type=int, help="Cross-validate in this many folds.")
 @set_option
+@test_option
+@table_options
 @computing
 def ablate(**given: Any) -> Any:
     """Train a grid of heads and compare them. With no grid: what is each view and each part worth?
@@ -375,6 +407,7 @@ def tag(**given: Any) -> Any:
 @click.option("--run", metavar="RUN", help="Compare by this few-shot run's embedding.")
 @click.option("--count", type=int, help="The most photos to list. [default: 10, or all over --threshold]")
 @click.option("--threshold", type=float, help="The least cosine.")
+@table_options
 @computing
 def similar(**given: Any) -> Any:
     """List the photos nearest to some that you like.
@@ -484,6 +517,7 @@ def prune(views: str, yes: bool, store: str | None, as_json: bool) -> None:
 @click.argument("dataset")
 @views_option
 @out_option("A new HDF5 file.", "FILE.h5")
+@table_options
 @computing
 def export(**given: Any) -> Any:
     """Write a dataset's views to one HDF5 file.

@@ -2,17 +2,20 @@
 
 from torch import Tensor, nn
 
+from photoviews.heads.members import MemberLinear
+
 _SQUEEZE = 4
 
 
 class ChannelAttention(nn.Module):
-    def __init__(self, channels: int, pooling: str) -> None:
+    def __init__(self, channels: int, pooling: str, members: int = 1) -> None:
         """`pooling` is max, avg or max+avg, and runs over the views."""
         super().__init__()
         self.pooling = pooling.split("+")
-        self.squeeze = nn.Linear(channels, max(1, channels // _SQUEEZE), bias=False)
-        self.excite = nn.Linear(max(1, channels // _SQUEEZE), channels, bias=False)
+        self.squeeze = MemberLinear(channels, max(1, channels // _SQUEEZE), members, bias=False)
+        self.excite = MemberLinear(max(1, channels // _SQUEEZE), channels, members, bias=False)
 
-    def forward(self, nodes: Tensor) -> Tensor:  # (photos, views, channels) in and out
-        pooled = sum(nodes.amax(1) if kind == "max" else nodes.mean(1) for kind in self.pooling)  # (photos, channels)
-        return self.excite(self.squeeze(pooled).relu()).sigmoid()[:, None] * nodes
+    def forward(self, nodes: Tensor) -> Tensor:  # (members, photos, views, channels) in and out
+        pooled = sum(nodes.amax(-2) if kind == "max" else nodes.mean(-2) for kind in self.pooling)
+        gate = self.excite(self.squeeze(pooled).relu()).sigmoid()  # (members, photos, channels)
+        return gate[..., None, :] * nodes

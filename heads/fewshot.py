@@ -4,13 +4,13 @@ Each decides from similarities between photos alone. So the similarities of a po
 and thousands of episodes are then look-ups in that one matrix.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
-from photoviews.heads.base import Architecture, ClassHead
+from photoviews.heads.base import Architecture, ClassHead, EmbedSplit
 from photoviews.heads.calibration import softmax_scale
 from photoviews.heads.labels import ClassLabels
 
@@ -58,7 +58,7 @@ class FewShotHead(ClassHead):
         return nn.functional.cross_entropy(logits, classes[1::2])
 
     @torch.no_grad()
-    def calibrate(self, embed_split: Callable[[str], tuple[Tensor, ClassLabels]]) -> None:
+    def calibrate(self, embed_split: EmbedSplit[ClassLabels]) -> None:
         """Takes the training photos as examples, as they are now embedded, and fits the scale on validation."""
         self.examples, known = embed_split("train")
         self.members = nn.functional.one_hot(known.classes, self.architecture.classes).to(self.examples)

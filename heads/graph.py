@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from photoviews.heads.members import MemberLinear
+
 
 def affinity(nodes: Tensor, threshold: float | Tensor, centre: int | None = None) -> Tensor:
-    """Eq. 1. (photos, views, channels) -> (photos, views, views), symmetric.
+    """Eq. 1. (..., views, channels) -> (..., views, views), symmetric.
 
     Edges whose cosine is under `threshold` are cut. With a `centre`, only that view's edges are kept.
     """
@@ -13,15 +15,15 @@ def affinity(nodes: Tensor, threshold: float | Tensor, centre: int | None = None
     cosine = unit @ unit.mT
     kept = cosine >= threshold
     if centre is not None:
-        is_centre = torch.arange(nodes.shape[1], device=nodes.device) == centre
+        is_centre = torch.arange(nodes.shape[-2], device=nodes.device) == centre
         kept = kept & (is_centre[:, None] | is_centre)
-    kept = kept | torch.eye(nodes.shape[1], dtype=torch.bool, device=nodes.device)
+    kept = kept | torch.eye(nodes.shape[-2], dtype=torch.bool, device=nodes.device)
     weights = torch.where(kept, cosine.exp(), 0)
     rows = weights / weights.sum(-1, keepdim=True)
     return (rows + rows.mT) / 2
 
 
-def normalise(adjacency: Tensor) -> Tensor:  # (photos, views, views)
+def normalise(adjacency: Tensor) -> Tensor:  # (..., views, views)
     """D^-1/2 (A + I) D^-1/2."""
     looped = adjacency + torch.eye(adjacency.shape[-1], device=adjacency.device)
     root = looped.sum(-1).rsqrt()
@@ -31,12 +33,12 @@ def normalise(adjacency: Tensor) -> Tensor:  # (photos, views, views)
 class GraphConvolution(nn.Module):
     """Eq. 2 and 3: two layers over one adjacency."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, members: int = 1) -> None:
         super().__init__()
-        self.first = nn.Linear(channels, channels, bias=False)
-        self.second = nn.Linear(channels, channels, bias=False)
+        self.first = MemberLinear(channels, channels, members, bias=False)
+        self.second = MemberLinear(channels, channels, members, bias=False)
 
-    def forward(self, nodes: Tensor, adjacency: Tensor) -> Tensor:  # (photos, views, channels) in and out
+    def forward(self, nodes: Tensor, adjacency: Tensor) -> Tensor:  # (members, photos, views, channels) in and out
         mixing = normalise(adjacency)
         hidden = self.first(mixing @ nodes).relu()
         return self.second(mixing @ hidden).relu()

@@ -6,12 +6,12 @@ from torch import Tensor
 
 
 @dataclass(frozen=True)
-class PairLabels:
+class RankLabels:
     pairs: Tensor  # (pairs, 2) rows
     preference: Tensor  # (pairs,) the probability that the first is better
     series: Tensor  # (photos,) codes
     units: Tensor  # (photos,) codes; photos that share one are not independent
-    scores: Tensor | None  # (photos,) where people gave scores
+    scores: Tensor | None  # (photos,) where people gave scores; NaN for a photo that has none
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from photoviews.heads.base import Architecture, RankingHead
-from photoviews.heads.calibration import sigmoid_scale
-from photoviews.heads.labels import PairLabels
+from photoviews.heads.calibration import scale_from_scores, sigmoid_scale
+from photoviews.heads.labels import RankLabels
 from photoviews.heads.reducer import group_means
 from photoviews.heads.ridge import FOLDS, Observations, fit_ridge
+from photoviews.heads.scale import ScoreScale, compare_between_series
 
 
 class LinearHead(RankingHead):
@@ -26,7 +27,7 @@ class LinearHead(RankingHead):
         return embedded[pairs[:, 0], 0] - embedded[pairs[:, 1], 0]
 
     @torch.no_grad()
-    def fit_closed_form(self, views: Sequence[Tensor], labels: PairLabels, continuing: bool) -> bool:
+    def fit_closed_form(self, views: Sequence[Tensor], labels: RankLabels, continuing: bool) -> bool:
         """On people's scores, or else on what the head so far gets wrong."""
         values, folds = torch.cat(list(views), 1), labels.units % FOLDS
         so_far = self.compare(self.embed(views), labels.pairs) if continuing else torch.zeros_like(labels.preference)
@@ -35,7 +36,9 @@ class LinearHead(RankingHead):
             observed = [_within_series(values, targets[:, None], labels.series, folds)]
         else:
             targets = (labels.scores - labels.scores.mean()) / labels.scores.std(correction=0)
-            observed = _within_and_between(values, targets[:, None], labels.series, folds)
+            observed = [_within_series(values, targets[:, None], labels.series, folds)]
+            if compare_between_series(targets, labels.series):
+                observed.append(_between_series(values, targets[:, None], labels.series, folds))
         weights, held_out = fit_ridge(observed, self.architecture.widths)
         a, b = labels.pairs.T
         scale = sigmoid_scale(held_out[a, 0] - held_out[b, 0], labels.preference, so_far)
@@ -43,7 +46,41 @@ class LinearHead(RankingHead):
         return True
 
 
-def _mean_residuals(labels: PairLabels, predicted: Tensor, photos: int) -> Tensor:  # (pairs,) -> (photos,)
+class RidgeHead(LinearHead):
+    """Ridge regression onto people's scores, for photos that are in no series."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__(architecture)
+        self.scale = ScoreScale()
+        self.intercept = nn.Parameter(torch.tensor(0.0), requires_grad=False)
+        self.logit_scale = nn.Parameter(torch.tensor(1.0), requires_grad=False)
+
+    def rate(self, embedded: Tensor) -> Tensor:
+        return self.scale.restore(self.intercept + embedded[:, 0] / self.logit_scale)
+
+    def rating_range(self) -> tuple[float, float]:
+        return float(self.scale.ends[0]), float(self.scale.ends[1])
+
+    def loss(self, embedded: Tensor, labels: RankLabels) -> Tensor:
+        assert labels.scores is not None
+        return ((self.rate(embedded) - labels.scores) / self.scale.spread).square().mean()
+
+    @torch.no_grad()
+    def fit_closed_form(self, views: Sequence[Tensor], labels: RankLabels, continuing: bool) -> bool:
+        if continuing:
+            return super().fit_closed_form(views, labels, continuing)
+        assert labels.scores is not None
+        self.scale.fit(labels.scores, labels.series)
+        values, targets = torch.cat(list(views), 1), self.scale.standardise(labels.scores)
+        observed = Observations(values - values.mean(0), targets[:, None], labels.units % FOLDS, len(values) - 1)
+        weights, held_out = fit_ridge([observed], self.architecture.widths)
+        self.logit_scale.fill_(scale_from_scores(held_out[:, 0], targets))
+        self.linear.copy_(self.logit_scale * weights[:, 0])
+        self.intercept.copy_(-values.mean(0) @ weights[:, 0])
+        return True
+
+
+def _mean_residuals(labels: RankLabels, predicted: Tensor, photos: int) -> Tensor:  # (pairs,) -> (photos,)
     """By how much each photo is preferred more often than predicted."""
     residuals, (a, b) = labels.preference - predicted, labels.pairs.T
     sums = residuals.new_zeros(photos).index_add_(0, a, residuals).index_add_(0, b, -residuals)
@@ -55,17 +92,12 @@ def _within_series(values: Tensor, targets: Tensor, series: Tensor, folds: Tenso
     return Observations(values - centres[series], targets - means[series], folds, max(1, len(values) - len(means)))
 
 
-def _within_and_between(values: Tensor, targets: Tensor, series: Tensor, folds: Tensor) -> list[Observations]:
-    """Differences inside series and, where scores compare across series too, the differences between them."""
-    within, sizes = _within_series(values, targets, series, folds), torch.bincount(series)
+def _between_series(values: Tensor, targets: Tensor, series: Tensor, folds: Tensor) -> Observations:
+    sizes = torch.bincount(series)
     root = sizes.sqrt()[:, None]
-    between = Observations(
+    return Observations(
         inputs=root * (group_means(values, series) - values.mean(0)),
         targets=root * (group_means(targets, series) - targets.mean()),
         folds=torch.zeros_like(sizes).scatter_(0, series, folds),
         dof=len(sizes) - 1,
     )
-    # Ranks, or marks for the best frame, vary less between series than chance would make them.
-    variance_between = between.targets.square().sum() / max(1, between.dof)
-    variance_within = within.targets.square().sum() / within.dof
-    return [within, between] if variance_between > variance_within else [within]

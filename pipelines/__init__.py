@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from photoviews.pipelines.commands.tag import tag as tag
     from photoviews.pipelines.evaluation.ablation import ablate as ablate
     from photoviews.pipelines.evaluation.evaluate import evaluate as evaluate
-    from photoviews.pipelines.evaluation.evaluate import predict_triage as predict_triage
+    from photoviews.pipelines.evaluation.predict import predict as predict
+    from photoviews.pipelines.evaluation.predict import predict_triage as predict_triage
     from photoviews.pipelines.evaluation.reporting import report as report
     from photoviews.pipelines.review.server import serve_review as serve_review
     from photoviews.pipelines.synthetic.codebook import fit_codebook as fit_codebook
@@ -44,7 +45,8 @@ _MODULES = {
     "pipelines.commands.store": ["store_info", "store_prune", "store_verify"],
     "pipelines.evaluation.ablation": ["ablate"],
     "pipelines.evaluation.reporting": ["report"],
-    "pipelines.evaluation.evaluate": ["evaluate", "predict_triage"],
+    "pipelines.evaluation.evaluate": ["evaluate"],
+    "pipelines.evaluation.predict": ["predict", "predict_triage"],
     "pipelines.training.finetuning": ["finetune"],
     "pipelines.training.trainer": ["train"],
 }

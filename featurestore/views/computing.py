@@ -23,6 +23,7 @@ def as_needed(photo: Photo, needs: Needs) -> Photo:
     return replace(
         sized,
         exif=photo.exif if needs.metadata else {},
+        original_size=photo.original_size if needs.metadata else None,
         load_original=(lambda: photo.original) if needs.original else None,
         views={view.name: photo.views[view.name] for view in needs.views},
     )

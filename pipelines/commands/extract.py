@@ -15,6 +15,7 @@ from photoviews.featurestore.files import replacing
 from photoviews.featurestore.store.ids import to_hex
 from photoviews.featurestore.views.base import View
 from photoviews.featurestore.views.catalog import DEFAULT_VIEWS
+from photoviews.pipelines.datasets.layout import Columns, Layout
 from photoviews.pipelines.datasets.listing import list_photos
 from photoviews.pipelines.features import HERE, Features, fill_store
 from photoviews.pipelines.outputs import new_file
@@ -45,31 +46,53 @@ class Extracted:
         return table.assign(cause=pd.Series(self.result.failures, dtype="str"))
 
 
-def extract(dataset: str | Path, views: Views = DEFAULT_VIEWS, *, compute: Compute = HERE) -> Extracted:
+def extract(
+    dataset: str | Path,
+    views: Views = DEFAULT_VIEWS,
+    *,
+    columns: Columns = None,
+    root: str | Path | None = None,
+    compute: Compute = HERE,
+) -> Extracted:
     """Computes the views that the store lacks."""
     # Splitting by class looks for copies, and their signature costs nothing once the photo is decoded.
     wanted = resolve_views([*resolve_views(views), "signature"])
-    root, paths = list_photos(dataset)
-    return Extracted(paths, fill_store(root, paths, wanted, compute))
+    folder, paths = list_photos(dataset, Layout.of(columns, root))
+    return Extracted(paths, fill_store(folder, paths, wanted, compute))
 
 
-def read_views(dataset: str | Path, views: Views = DEFAULT_VIEWS, *, compute: Compute = HERE) -> dict[str, np.ndarray]:
+def read_views(
+    dataset: str | Path,
+    views: Views = DEFAULT_VIEWS,
+    *,
+    columns: Columns = None,
+    root: str | Path | None = None,
+    compute: Compute = HERE,
+) -> dict[str, np.ndarray]:
     """`path` (photos,) and each view (photos, width) by name. Unreadable photos are named and left out.
 
     A view whose rows vary is (rows, width), and `NAME.photo` (rows,) says which photo each row is of.
     """
     wanted = resolve_views(views)
-    features, _ = Features.extract(*list_photos(dataset), wanted, compute)
+    features, _ = Features.extract(*list_photos(dataset, Layout.of(columns, root)), wanted, compute)
     arrays = {"path": features.paths}
     for view in wanted:
         arrays |= _varying_rows(features, view) if view.row_width else {view.name: features.read(view)}
     return arrays
 
 
-def export_views(dataset: str | Path, out: str | Path, views: Views = DEFAULT_VIEWS, *, compute: Compute = HERE) -> int:
+def export_views(
+    dataset: str | Path,
+    out: str | Path,
+    views: Views = DEFAULT_VIEWS,
+    *,
+    columns: Columns = None,
+    root: str | Path | None = None,
+    compute: Compute = HERE,
+) -> int:
     """Writes what `read_views` gives to one HDF5 file, a block at a time. Returns the number of photos."""
     wanted, path = resolve_views(views), new_file(out)
-    features, _ = Features.extract(*list_photos(dataset), wanted, compute)
+    features, _ = Features.extract(*list_photos(dataset, Layout.of(columns, root)), wanted, compute)
     with replacing(path) as temporary, h5py.File(temporary, "w", locking=False) as file:
         names = [name.encode(errors="surrogateescape") for name in features.paths]
         file.create_dataset("path", data=names, dtype=h5py.string_dtype())

@@ -15,6 +15,7 @@ from photoviews.featurestore.files import is_photo_folder
 from photoviews.featurestore.store.ids import from_hex, to_hex
 from photoviews.featurestore.views.base import View
 from photoviews.pipelines.datasets import triage
+from photoviews.pipelines.datasets.layout import PLAIN, Layout
 from photoviews.pipelines.datasets.listing import list_photos, locate_dataset
 from photoviews.pipelines.datasets.pairs import components, series_pairs
 from photoviews.pipelines.datasets.tables import read_table, require
@@ -44,6 +45,15 @@ class Dataset:
         pairs = self.pairs.assign(a=rows[a], b=rows[b])[chosen[a] & chosen[b]]
         return replace(self, photos=self.photos[chosen].reset_index(drop=True), pairs=pairs.reset_index(drop=True))
 
+    def joined(self, other: "Dataset") -> Self:
+        """With the photos and pairs of `other` after its own."""
+        added = other.photos
+        if other.root != self.root:
+            added = added.assign(path=absolute_paths(other.root, added["path"]))
+        moved = other.pairs.assign(a=other.pairs["a"] + len(self.photos), b=other.pairs["b"] + len(self.photos))
+        photos = pd.concat([self.photos, added], ignore_index=True)
+        return replace(self, photos=photos, pairs=pd.concat([self.pairs, moved], ignore_index=True))
+
     def assign(self, **columns: object) -> Self:
         return replace(self, photos=self.photos.assign(**columns))
 
@@ -66,10 +76,11 @@ class Dataset:
         return Features(self.root, self.photos["path"].to_numpy(object), from_hex(self.photos["id"].tolist()), compute)
 
 
-def read_series(source: str | Path) -> Dataset:
+def read_series(source: str | Path, layout: Layout = PLAIN) -> Dataset:
     """Photo Triage, a table of scores or a table of pairs."""
     path = locate_dataset(source)
     if lists := triage.find_lists(path):
+        layout.require_table(path)
         return _present(_from_pairs(path, triage.read_labelled(path, lists)), path)
     if path.is_dir():
         tables = [table for pattern in ("*.csv", "*.tsv") for table in sorted(path.glob(pattern))]
@@ -77,26 +88,34 @@ def read_series(source: str | Path) -> Dataset:
         raise PhotoviewsError(
             f"{source} is a folder, which says nothing of the better photo. Give a table of scores{hint}."
         )
-    table = read_table(path)
+    table = read_table(path, layout)
     if "path_a" in table and "path_b" in table:
         _filled(path, table, "preference")
         require(path, table["preference"], table["preference"].between(0, 1), "is not a probability from 0 to 1")
         require(path, table["path_b"], table["path_a"] != table["path_b"], "is paired with itself")
-        return _present(_from_pairs(path.parent, table), path)
+        return _present(_from_pairs(layout.root_of(path), table), path)
     _filled(path, table, "series", "score")
     photos = _distinct(path, table, ["path", "series"], "score")
     start = photos.pop("start").max() if "start" in photos else None
-    return _present(Dataset(path.parent, photos, _score_pairs(photos), start), path)
+    return _present(Dataset(layout.root_of(path), photos, score_pairs(photos), start), path)
 
 
-def read_classes(source: str | Path) -> Dataset:
+def read_scores(source: str | Path, layout: Layout = PLAIN) -> Dataset:
+    """A table of one score a photo. Photos that share a `series` or a `group` stay on one side of a split."""
+    path = locate_dataset(source)
+    table = read_table(path, layout).drop(columns=["label", "start"], errors="ignore")
+    _filled(path, table, "path", "score")
+    return _present(Dataset(layout.root_of(path), _distinct(path, table, ["path"], "score")), path)
+
+
+def read_classes(source: str | Path, layout: Layout = PLAIN) -> Dataset:
     """A folder of class folders, or a table of labels."""
     path = locate_dataset(source)
     if not path.is_dir():
-        table = read_table(path)
+        table = read_table(path, layout)
         _filled(path, table, "path", "label")
-        return _present(Dataset(path.parent, _distinct(path, table, ["path"], "label")), path)
-    _, paths = list_photos(source)
+        return _present(Dataset(layout.root_of(path), _distinct(path, table, ["path"], "label")), path)
+    _, paths = list_photos(source, layout)
     if loose := [photo for photo in paths if "/" not in photo]:
         raise PhotoviewsError(
             f"These photos of {source} are in no class folder: {some_of(loose, 3)}. Give each class one."
@@ -112,7 +131,8 @@ def _filled(path: Path, table: pd.DataFrame, *names: str) -> None:
     for name in names:
         if name not in table:
             raise PhotoviewsError(
-                f"{path} has no '{name}' column with values in it. This command needs {some_of(names)}."
+                f"{path} has no '{name}' column with values in it. This command needs {some_of(names)}. "
+                f'If it has another title, add --columns "{name}=TITLE".'
             )
         require(path, table[name], table[name].notna() & (table[name] != ""), "is empty. Fill it in, or remove the row")
 
@@ -124,7 +144,7 @@ def _distinct(path: Path, table: pd.DataFrame, key: list[str], value: str) -> pd
     return table.sort_values(key[::-1]).reset_index(drop=True)
 
 
-def _score_pairs(photos: pd.DataFrame) -> pd.DataFrame:
+def score_pairs(photos: pd.DataFrame) -> pd.DataFrame:
     a, b = series_pairs(pd.factorize(photos["series"])[0]).T
     difference = photos["score"].to_numpy()[a] - photos["score"].to_numpy()[b]
     pairs = pd.DataFrame({"a": a, "b": b, "preference": (difference > 0).astype(float), "gap": np.abs(difference)})
@@ -162,6 +182,6 @@ def _present(dataset: Dataset, source: Path) -> Dataset:
     if missing := [path for path, exists in zip(paths, found, strict=True) if not exists]:
         raise PhotoviewsError(
             f"{len(missing)} of the {len(paths)} photos that {source} lists are missing: {some_of(missing, 20)}. "
-            f"Paths count from {dataset.root}. Restore the photos, or remove their rows."
+            f"Paths count from {dataset.root}. Name their folder with --root, restore them, or remove their rows."
         )
     return dataset

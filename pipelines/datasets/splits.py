@@ -56,6 +56,15 @@ def with_units(dataset: Dataset, signatures: np.ndarray | None = None) -> Datase
     return dataset.assign(unit=components(len(photos), links))
 
 
+def with_test_set(dataset: Dataset, test: Dataset) -> Dataset:
+    """One dataset whose given split has all of `test` as its test photos."""
+    if "split" not in dataset.photos:
+        dataset = dataset.assign(split="train")
+    elif (dataset.photos["split"] == "test").any():
+        raise PhotoviewsError("The dataset marks test photos of its own. Leave out --test, or remove those rows.")
+    return dataset.joined(test.assign(split="test"))
+
+
 def split_dataset(dataset: Dataset, plan: SplitPlan, seen: np.ndarray) -> Dataset:
     """Adds the `split` column. Photos that a parent run has `seen` (photos,) can only train."""
     photos = dataset.photos

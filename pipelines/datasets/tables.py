@@ -13,19 +13,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from photoviews.featurestore.errors import PhotoviewsError
+from photoviews.featurestore.errors import PhotoviewsError, some_of
 from photoviews.featurestore.files import PHOTO_SUFFIXES, suffix
+from photoviews.pipelines.datasets.layout import COLUMNS, NUMBER_COLUMNS, PATH_COLUMNS, PLAIN, Layout
 from photoviews.pipelines.outputs import FORMULA_START
 
 MAX_TABLE_BYTES = 512 * 1024**2
-PATH_COLUMNS = ("path", "path_a", "path_b")
 
-_TEXT_COLUMNS = ("label", "series", "group", "start")
-_NUMBER_COLUMNS = ("score", "preference")
-_COLUMNS = (*PATH_COLUMNS, *_TEXT_COLUMNS, *_NUMBER_COLUMNS, "split")
 _SPLITS = {"train": "train", "training": "train", "test": "test", "testing": "test"} | dict.fromkeys(
     ("val", "valid", "validation", "dev"), "validation"
 )
+_LONGEST_TITLE = 200
 _HEADER_WITHIN = 50  # lines
 
 
@@ -39,14 +37,16 @@ def read_text(path: Path) -> str:
         raise PhotoviewsError(f"{path}, line {line}: this is not UTF-8 text. Save the table as 'CSV UTF-8'.") from None
 
 
-def read_table(path: Path) -> pd.DataFrame:
+def read_table(path: Path, layout: Layout = PLAIN) -> pd.DataFrame:
     """The known columns, indexed by line number. Text stays text, so `NA` and `007` are labels like any other."""
     lines, rows = [], []
-    records = read_records(path)
+    records = read_records(path, layout)
     _, header = next(records)
-    known = {name: header.index(name) for name in _COLUMNS if name in header}
+    known = {name: header.index(name) for name in COLUMNS if name in header}
     if repeated := [name for name in known if header.count(name) > 1]:
         raise PhotoviewsError(f"{path} has two columns named '{repeated[0]}'. Remove one.")
+    first_name = next(iter(known))
+    first_title = _column_name(layout.columns.get(first_name, first_name))
     for line, cells in records:
         if any(cells[len(header) :]):
             raise PhotoviewsError(
@@ -54,7 +54,7 @@ def read_table(path: Path) -> pd.DataFrame:
             )
         cells += [""] * (len(header) - len(cells))
         row = [cells[place] for place in known.values()]
-        repeats_header = _column_name(row[0]) == next(iter(known))  # as where files were joined
+        repeats_header = _column_name(row[0]) == first_title  # as where files were joined
         if any(row) and not repeats_header:
             lines.append(line)
             rows.append(row)
@@ -66,8 +66,8 @@ def read_table(path: Path) -> pd.DataFrame:
     for name in table.columns:
         if name in PATH_COLUMNS:
             require(path, table[name], table[name] != "", "is empty. Fill it in, or remove the row")
-            table[name] = resolve_paths(path.parent, table[name])
-        elif name in _NUMBER_COLUMNS:
+            table[name] = resolve_paths(layout.root_of(path), table[name])
+        elif name in NUMBER_COLUMNS:
             table[name] = _numbers(path, table[name])
         elif name == "split":
             splits = table[name].str.lower().map(_SPLITS)
@@ -87,36 +87,53 @@ def require(path: Path, column: pd.Series, good: pd.Series, complaint: str) -> N
 
 
 def _column_name(cell: str) -> str:
-    name = re.sub(r"[\s\-]+", "_", cell.lstrip("#\ufeff ").lower()) if len(cell) < 20 else cell
+    name = re.sub(r"[\s\-]+", "_", cell.lstrip("#\ufeff ").lower()) if len(cell) <= _LONGEST_TITLE else cell
     return {"patha": "path_a", "pathb": "path_b"}.get(name, name)
 
 
-def read_records(path: Path) -> Iterator[tuple[int, list[str]]]:
+def read_records(path: Path, layout: Layout = PLAIN) -> Iterator[tuple[int, list[str]]]:
     """The header, then each row. The separator is the one that makes a header of one of the first lines."""
     stream = io.StringIO(read_text(path))
-    for above, line in enumerate(islice(stream, _HEADER_WITHIN)):
+    ours = {_column_name(title): name for name, title in layout.columns.items()}
+    likeliest: list[str] = []
+    for line_number, line in enumerate(islice(stream, _HEADER_WITHIN), 1):
         for separator in ",;\t|":
             cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
-            header = [_column_name(cell.strip()) for cell in cells]
+            titles = [cell.strip() for cell in cells]
+            likeliest = max(likeliest, list(filter(None, titles)), key=len)
+            # A column that has one of our names gives way to the one that --columns puts in its place.
+            header = [ours.get(name, "" if name in layout.columns else name) for name in map(_column_name, titles)]
             if "path" in header or {"path_a", "path_b"} <= set(header):
-                yield above + 1, header
-                reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
-                try:
-                    for cells in reader:
-                        if any(
-                            "\n" in cell.strip() for cell, name in zip(cells, header, strict=False) if name in _COLUMNS
-                        ):
-                            raise csv.Error("a value runs over several lines")
-                        if len(cells) != 1 or not cells[0].startswith("# ") or suffix(cells[0]) in PHOTO_SUFFIXES:
-                            yield above + 1 + reader.line_num, [cell.strip().strip("\0") for cell in cells]
-                except csv.Error as error:
-                    line_number = above + 1 + reader.line_num
-                    raise PhotoviewsError(f"{path}, line {line_number}: {error}. Look for an unclosed quote.") from None
+                if absent := [title for name, title in layout.columns.items() if name not in header]:
+                    raise PhotoviewsError(f"{path} has no column '{absent[0]}'. Its columns: {_quoted(titles)}.")
+                yield line_number, header
+                yield from _rows(path, stream, separator, header, line_number)
                 return
     raise PhotoviewsError(
-        f"{path} has no header with a 'path' column (or 'path_a' and 'path_b'). "
-        "Add one, with commas, semicolons or tabs between the columns."
+        f"{path} has no header with a '{layout.columns.get('path', 'path')}' column (or 'path_a' and 'path_b'). "
+        f"Its columns seem to be: {_quoted(likeliest)}. Add a header, with commas, semicolons or tabs between the "
+        f"""columns, or say which holds the paths: --columns "path={next(iter(likeliest), "TITLE")[:40]}"."""
     )
+
+
+def _rows(
+    path: Path, stream: Iterable[str], separator: str, header: list[str], header_line: int
+) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            if any("\n" in cell.strip() for cell, name in zip(cells, header, strict=False) if name in COLUMNS):
+                raise csv.Error("a value runs over several lines")
+            is_comment = len(cells) == 1 and cells[0].startswith("# ") and suffix(cells[0]) not in PHOTO_SUFFIXES
+            if not is_comment:
+                yield header_line + reader.line_num, [cell.strip().strip("\0") for cell in cells]
+    except csv.Error as error:
+        line_number = header_line + reader.line_num
+        raise PhotoviewsError(f"{path}, line {line_number}: {error}. Look for an unclosed quote.") from None
+
+
+def _quoted(titles: list[str]) -> str:
+    return some_of(repr(title[:40]) for title in titles if title) or "none"
 
 
 def _numbers(path: Path, column: pd.Series) -> pd.Series:

@@ -19,6 +19,7 @@ from photoviews.featurestore.files import OUTPUT_MARKER
 from photoviews.featurestore.store.store import MARKER, Store
 from photoviews.featurestore.views.catalog import parse_views
 from photoviews.pipelines.datasets.dataset import Dataset
+from photoviews.pipelines.datasets.layout import Columns, Layout
 from photoviews.pipelines.evaluation.grid import read_grid
 from photoviews.pipelines.evaluation.reporting import write_report
 from photoviews.pipelines.evaluation.results import Row
@@ -27,11 +28,10 @@ from photoviews.pipelines.outputs import RUN_FILE, check_folder, claim_folder
 from photoviews.pipelines.progress import progress
 from photoviews.pipelines.runs.lineage import prepare
 from photoviews.pipelines.runs.run import Run
-from photoviews.pipelines.tasks.catalog import TASKS
 from photoviews.pipelines.tasks.inputs import head_device
-from photoviews.pipelines.training.jobs import Job, Recipe, ReducedViews
+from photoviews.pipelines.training.jobs import Job, Recipe, ReducedViews, split_task
 from photoviews.pipelines.training.seeding import seeded
-from photoviews.pipelines.training.trainer import recipe_for
+from photoviews.pipelines.training.trainer import read_dataset, recipe_for, take_test_set
 
 log = logging.getLogger(__name__)
 
@@ -54,15 +54,20 @@ def ablate(
     *,
     preset: str | None = None,
     grid: str | Path | None = None,
+    columns: Columns = None,
+    root: str | Path | None = None,
     compute: Compute = HERE,
     **axes: Any,
 ) -> pd.DataFrame:
     """Writes the runs and a report in `out`, and returns the results: one row for each row of the grid.
 
     `axes` are `views` (a list of view sets), `backbones`, `seeds`, `folds`, or any setting with one or more values.
+    `test` may name another dataset to test on.
     """
+    test_set, axes = take_test_set(axes)
     folder, plan = check_folder(out, "ablation"), read_grid(kind, preset, grid, axes)
-    data, resolved, others = TASKS[kind].read(dataset), {}, list(plan.quoted)
+    data = read_dataset(kind, dataset, test_set, Layout.of(columns, root), plan.rows[0].settings)
+    resolved, others = {}, list(plan.quoted)
     for row in plan.rows:
         try:
             resolved[row.label] = recipe_for(row.settings, row.views)
@@ -99,6 +104,8 @@ def _train_missing(cells: dict[Path, Cell], data: Dataset, folder: Path, compute
         key=lambda cell: cell.recipe.settings.fold,
     )
     log.info("%d cells: %d to train, %d done before.", len(cells), len(missing), len(cells) - len(missing))
+    for cell in missing:  # so that one which cannot be split stops the job now, and not after the others
+        split_task(data, cell.recipe, compute)
     store = Store(compute.store).root
     local, done = replace(compute, store=store, scheduler=None), 0
     with progress("cells") as update:

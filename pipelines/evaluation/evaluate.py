@@ -3,22 +3,19 @@
 from pathlib import Path
 
 import pandas as pd
-from scipy.special import expit
 
 from photoviews.featurestore.errors import PhotoviewsError, some_of
 from photoviews.featurestore.extraction.scheduling import Compute
-from photoviews.featurestore.files import write_whole
-from photoviews.pipelines.datasets import triage
 from photoviews.pipelines.datasets.dataset import Dataset
-from photoviews.pipelines.datasets.listing import locate_dataset
+from photoviews.pipelines.datasets.layout import Columns, Layout
 from photoviews.pipelines.evaluation.unseen import Episodes, evaluate_new_classes, evaluate_on_halves
-from photoviews.pipelines.features import HERE, Features
-from photoviews.pipelines.outputs import new_file
+from photoviews.pipelines.features import HERE
 from photoviews.pipelines.runs.lineage import prepare
 from photoviews.pipelines.runs.run import Run
 from photoviews.pipelines.tasks.catalog import TASKS
 from photoviews.pipelines.tasks.classes import confusion_matrix
 from photoviews.pipelines.tasks.series import with_min_gap
+from photoviews.pipelines.tasks.settings import CLASS_KINDS
 
 
 def evaluate(
@@ -29,6 +26,8 @@ def evaluate(
     ways: int | None = None,
     shots: int | None = None,
     episodes: int = 2000,
+    columns: Columns = None,
+    root: str | Path | None = None,
     compute: Compute = HERE,
 ) -> pd.DataFrame:
     """One row a metric, with its `value`, 95% interval (`low`, `high`) and count `n`.
@@ -49,7 +48,7 @@ def evaluate(
         if kind == "fewshot":
             extra = evaluate_on_halves(run, plan, compute)
     else:
-        data = _held_out(run, dataset, compute)
+        data = _held_out(run, dataset, Layout.of(columns, root), compute)
         outcomes = pd.DataFrame()
         if kind == "fewshot":
             new = ~data.photos["label"].isin(run.classes)
@@ -59,7 +58,7 @@ def evaluate(
         if len(data.photos):
             task = run.task(data)
             if not task.can_score("test"):
-                raise PhotoviewsError(f"{dataset} has no two photos of one series with different scores. Add some.")
+                raise PhotoviewsError(f"{dataset} has no two photos to compare that differ in their labels. Add some.")
             outcomes = task.outcomes(run.score(data.features(compute)), "test")
 
     if min_gap:
@@ -67,14 +66,14 @@ def evaluate(
     figures = TASKS[kind].summarise(outcomes)
     by_class = {name: figures.pop(name) for name in list(figures) if ":" in name}
     table = pd.DataFrame.from_dict(figures | extra | by_class, orient="index").rename_axis("metric")
-    if kind != "series":
+    if kind in CLASS_KINDS:
         table.attrs["confusion"] = confusion_matrix(outcomes).to_dict("index")
     return table
 
 
-def _held_out(run: Run, source: str | Path, compute: Compute) -> Dataset:
+def _held_out(run: Run, source: str | Path, layout: Layout, compute: Compute) -> Dataset:
     kind = run.settings.kind
-    data = prepare(TASKS[kind].read(source), run.views, compute).assign(split="test")
+    data = prepare(TASKS[kind].read(source, layout), run.views, compute).assign(split="test")
     if (seen := run.lineage.has_seen(data, compute)).any():
         raise PhotoviewsError(
             f"{seen.sum()} of the {len(seen)} photos of {source} were used in training, or are copies of such: "
@@ -82,19 +81,3 @@ def _held_out(run: Run, source: str | Path, compute: Compute) -> Dataset:
             "Leave out DATASET to use the run's own test split, or take those photos out."
         )
     return data
-
-
-def predict_triage(
-    run: str | Path | Run, out: str | Path, dataset: str | Path | None = None, *, compute: Compute = HERE
-) -> pd.DataFrame:
-    """Writes one probability for each line of Photo Triage's test list, as its benchmark takes them."""
-    run, path = Run.load(run).of_kind("series"), new_file(out)
-    root = run.dataset.root if dataset is None else locate_dataset(dataset)
-    table = triage.read_unlabelled(root)[["series", "path_a", "path_b"]]
-    codes, paths = pd.factorize(pd.concat([table["path_a"], table["path_b"]]))
-    features, usable = Features.extract(root, paths.tolist(), run.views, compute)
-    if not usable.all():
-        raise PhotoviewsError(f"Every line needs a prediction. Restore these photos: {some_of(paths[~usable])}.")
-    table = table.assign(preference=expit(run.score(features).pair_logits(codes.reshape(2, -1).T)))
-    write_whole(path, "".join(f"{value:.6f}\n" for value in table["preference"]))
-    return table

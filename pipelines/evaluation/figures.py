@@ -13,7 +13,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from photoviews.pipelines.evaluation.results import Row
+from photoviews.pipelines.evaluation.results import HEADLINES, Row
+from photoviews.pipelines.tasks.series import reliability_curve
 
 _STYLE = {
     "text.parse_math": False,  # a label with dollar signs is text
@@ -26,6 +27,7 @@ _STYLE = {
 _COLOURS = [*matplotlib.color_sequences["tab20"][::2], *matplotlib.color_sequences["tab20"][1::2]]
 _VERDICTS = {"better": "#2a7f3f", "worse": "#b3362b"}
 MOST_LABELS = 40
+_MOST_POINTS = 3000
 
 
 def data_uri(content: bytes, kind: str) -> str:
@@ -51,37 +53,60 @@ def _legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
 
 @_figure
 def differences(axes: Axes, table: pd.DataFrame) -> None:
+    title, scale, _ = HEADLINES[table.columns[1]]
     shown = table.dropna(subset="difference").head(MOST_LABELS).reset_index(drop=True)
     for place, row in shown.iterrows():
         colour = _VERDICTS.get(row["verdict"], "#777")
-        axes.plot([100 * row["difference_low"], 100 * row["difference_high"]], [place, place], color=colour)
-        axes.plot(100 * row["difference"], place, "o", color=colour)
+        axes.plot([scale * row["difference_low"], scale * row["difference_high"]], [place, place], color=colour)
+        axes.plot(scale * row["difference"], place, "o", color=colour)
     axes.axvline(0, color="#999", linewidth=0.8, zorder=0)
     axes.set_yticks(shown.index, shown["row"])
-    axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel="Accuracy against the reference, points (95% paired interval)")
+    axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel=f"{title}, less the reference's (95% paired interval)")
 
 
 @_figure
 def validation_curves(axes: Axes, rows: Sequence[Row]) -> None:
-    lines = []
+    metric, lines = rows[0].task.metric, []
+    title, scale, _ = HEADLINES[metric]
     for number, row in enumerate(rows):
         # Only as far as every run went: the mean of those that went on is another quantity.
-        curve = 100 * pd.concat([run.history["validation_accuracy"] for run in row.runs], axis=1).dropna().mean(axis=1)
+        curve = scale * pd.concat([run.history[f"validation_{metric}"] for run in row.runs], axis=1).dropna().mean(
+            axis=1
+        )
         lines += axes.plot(curve.index, curve, marker=".", color=_COLOURS[number % len(_COLOURS)])
-    axes.set(xlabel="Epoch (0 is before any gradient step)", ylabel="Validation accuracy, %")
+    axes.set(xlabel="Epoch (0 is before any gradient step)", ylabel=f"{title} on validation")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     _legend(axes, lines, [row.label for row in rows])
 
 
 @_figure
 def gain_against_cost(axes: Axes, table: pd.DataFrame) -> None:
+    metric = table.columns[1]
+    title, scale, _ = HEADLINES[metric]
     shown, points = table.dropna(subset="ms_per_photo"), []
     for number, row in enumerate(shown.itertuples()):
         colour = _COLOURS[number % len(_COLOURS)]
-        axes.plot([row.ms_per_photo] * 2, [100 * row.low, 100 * row.high], color=colour, alpha=0.35)
-        points += axes.plot(row.ms_per_photo, 100 * row.accuracy, "o", color=colour)
-    axes.set(xlabel="Cost of the views, ms a photo on one worker", ylabel="Test accuracy, %", xlim=(0, None))
+        axes.plot([row.ms_per_photo] * 2, [scale * row.low, scale * row.high], color=colour, alpha=0.35)
+        points += axes.plot(row.ms_per_photo, scale * getattr(row, metric), "o", color=colour)
+    axes.set(xlabel="Cost of the views, ms a photo on one worker", ylabel=f"{title} on test", xlim=(0, None))
     _legend(axes, points, shown["row"].tolist())
+
+
+@_figure
+def scatter(axes: Axes, outcomes: pd.DataFrame) -> None:
+    shown = outcomes.sample(min(len(outcomes), _MOST_POINTS), random_state=0)
+    axes.scatter(shown["score"], shown["predicted_score"], s=10, alpha=0.5, linewidths=0)
+    ends = [shown["score"].min(), shown["score"].max()]
+    axes.plot(ends, ends, color="#999", linewidth=0.8)
+    axes.set(xlabel="People's score", ylabel="Predicted score")
+
+
+@_figure
+def reliability(axes: Axes, outcomes: pd.DataFrame) -> None:
+    curve = reliability_curve(outcomes)
+    axes.plot([0.5, 1], [0.5, 1], color="#999", linewidth=0.8)
+    axes.plot(curve["confidence"], curve["agreement"], marker="o")
+    axes.set(xlabel="Confidence that one photo of a pair is the better", ylabel="How often people agreed")
 
 
 @_figure

@@ -1,7 +1,6 @@
 """An ablation's grid, from a preset, a TOML file or flags, spelled out into rows."""
 
 import itertools
-import logging
 import math
 import tomllib
 from collections.abc import Mapping
@@ -15,8 +14,6 @@ from photoviews.featurestore.views.catalog import is_shallow
 from photoviews.pipelines.datasets.tables import read_text
 from photoviews.pipelines.tasks import settings as presets
 from photoviews.pipelines.tasks.settings import Settings
-
-log = logging.getLogger(__name__)
 
 SEEDS = 3
 MAX_CELLS = 5000
@@ -44,23 +41,19 @@ def read_grid(kind: str, preset: str | None, file: str | Path | None, flags: Map
     """Flags win over the file, and the file over the preset. A setting with several values is an axis."""
     presets.preset(kind)
     known = tomllib.loads((DATA / "ablations.toml").read_text("utf-8"))[kind]
-    name = _PAPER[kind] if preset == "paper" else preset
+    name = _PAPER.get(kind, preset) if preset == "paper" else preset
     if name and name not in known:
-        raise unknown("preset", name, [*known, "paper"])
+        raise unknown("preset", name, [*known, "paper"] if kind in _PAPER else known)
     spec = (known[name] if name else {}) | (_read_file(Path(file)) if file else {}) | dict(flags)
     axes = {key: _values(key, value) for key, value in spec.items() if key not in _NOT_AXES}
     if empty := [key for key in (*axes, "seeds") if not _values(key, spec.get(key, SEEDS))]:
         raise PhotoviewsError(f"The grid gives no value for {empty[0]}. Give one, or leave it out.")
     varied = [key for key, values in axes.items() if len(values) > 1]
-    asked = varied or axes.keys() & {"views", "backbones", "head", *presets.SERIES_ONLY}
+    asked = varied or axes.keys() & {"views", "backbones", "head", *presets.NETWORK_SETTINGS}
     rows = spec.get("rows") or ([{}] if asked else known["default"]["rows"])
 
     base, base_views = presets.preset(kind, spec.get("preset", "default"))
-    if kind != "series" and (stray := axes.keys() & presets.SERIES_ONLY):
-        raise PhotoviewsError(f"{min(stray)} is a setting of series heads. Leave it out.")
-    if base.head == "hybrid" and "head" not in axes and set(varied) & set(presets.SERIES_ONLY):
-        log.info("The grid varies the network, so it runs without the linear path. Add --head hybrid to keep that.")
-        base = base.changed({"head": "mvg"})
+    presets.check_fit_for(kind, axes)
     seeds = _seeds(spec.get("seeds", SEEDS), base)
     if len(rows) * math.prod(map(len, axes.values())) * len(seeds) > MAX_CELLS:
         raise PhotoviewsError(f"The grid has more than {MAX_CELLS} cells. Narrow it.")

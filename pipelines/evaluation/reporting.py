@@ -18,7 +18,9 @@ from photoviews.pipelines.features import HERE
 from photoviews.pipelines.outputs import check_folder, claim_folder, write_csv
 from photoviews.pipelines.pages import write_page
 from photoviews.pipelines.runs.run import Run
+from photoviews.pipelines.tasks.catalog import TASKS
 from photoviews.pipelines.tasks.classes import confusion_matrix
+from photoviews.pipelines.tasks.settings import CLASS_KINDS
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,8 @@ def report(runs: Iterable[str | Path | Run], out: str | Path, *, compute: Comput
     )
     if not opened:
         raise PhotoviewsError("Name at least one run to report on.")
+    if len({TASKS[run.settings.kind].metric for run in opened}) > 1:
+        raise PhotoviewsError("Score runs have other figures than the rest. Report on them apart.")
     short = len({run.folder.name for run in opened}) == len(opened)
     rows = [Row(run.folder.name if short else str(run.folder), [run]) for run in opened]
     return write_report(rows, [], claim_folder(out, "report"), compute)
@@ -48,19 +52,23 @@ def write_report(rows: Sequence[Row], others: Sequence[dict[str, Any]], folder: 
     write_whole(folder / "results.tex", to_latex(shown))
 
     chosen = next((row for row, note in zip(rows, table["note"], strict=False) if note), rows[0])
-    is_series = chosen.runs[0].settings.kind == "series"
+    kind = chosen.runs[0].settings.kind
     charts = {"Differences": figures.differences(table)} if table["difference"].notna().any() else {}
     charts["Validation curves"] = figures.validation_curves(rows)
     if table["ms_per_photo"].notna().any():
         charts["Gain against cost"] = figures.gain_against_cost(table)
-    if not is_series:
-        one_seed = chosen.outcomes[chosen.outcomes["seed"] == chosen.runs[0].settings.seed]
+    one_seed = chosen.outcomes[chosen.outcomes["seed"] == chosen.runs[0].settings.seed]
+    if kind == "series":
+        charts[f"Reliability: {chosen.label}"] = figures.reliability(one_seed)
+    elif kind == "score":
+        charts[f"Predicted against true scores: {chosen.label}"] = figures.scatter(one_seed)
+    else:
         charts[f"Confusion matrix: {chosen.label}"] = figures.confusion(confusion_matrix(one_seed))
     cases, missing = {}, ""
     try:
         for row in rows if len(rows) <= _MOST_EMBEDDINGS else [chosen]:
             charts |= _embedding(row, compute)
-        if is_series:
+        if kind == "series":
             cases = case_study(chosen.runs[0], folder / "previews", compute)
     except PhotoviewsError as error:  # the tables need only the runs; these parts need their photos or views too
         log.warning("The report lacks its t-SNE or case study. %s", error)
@@ -81,13 +89,14 @@ def _embedding(row: Row, compute: Compute) -> dict[str, str]:
     data = run.dataset.take(photos.index.isin(test.sample(min(len(test), _EMBEDDED_PHOTOS), random_state=0).index))
     if len(data.photos) < 5:
         return {}
-    values = run.score(data.features(compute)).embeddings()
+    scores = run.score(data.features(compute))
+    values = scores.embeddings()
     if values.shape[1] < 2 or not values.std(axis=0).any():
         return {}
-    if run.settings.kind != "series":
+    if run.settings.kind in CLASS_KINDS:
         colour = data.photos["label"]
     elif "score" in photos or "rank" in photos:
         colour = data.photos["score" if "score" in photos else "rank"].astype(float)
     else:
-        colour = pd.Series(values[:, 0], name="linear score")
+        colour = pd.Series(scores.predicted_scores(), name="predicted score")
     return {f"t-SNE of the test photos: {row.label}": figures.embedding(values, colour)}

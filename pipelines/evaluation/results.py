@@ -9,14 +9,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from photoviews.featurestore.backbones.catalog import Tap
 from photoviews.featurestore.store.store import Store
+from photoviews.pipelines.runs.description import SavedView
 from photoviews.pipelines.runs.run import Run
+from photoviews.pipelines.tasks.base import Task
 from photoviews.pipelines.tasks.catalog import TASKS
-from photoviews.pipelines.tasks.statistics import mean_intervals
+from photoviews.pipelines.tasks.statistics import interval
 
-_FIGURES = ("f1", "accuracy_clear", "top1", "paper_protocol", "log_loss")
+_FIGURES = ("f1", "accuracy_clear", "top1", "paper_protocol", "log_loss", "plcc", "rmse")
 # A bootstrap is too sure of a handful of units: with four, all leaning one way is still a one-in-eight chance.
 _LEAST_UNITS = 6
+
+HEADLINES = {"accuracy": ("Accuracy %", 100, ".1f"), "srocc": ("SROCC", 1, ".3f")}  # title, factor and format
+_TITLES = {
+    "f1": "F1 %",
+    "top1": "Top-1 %",
+    "paper_protocol": "N-way 1-shot %",
+    "plcc": "PLCC",
+    "rmse": "RMSE",
+    "validation_accuracy": "Validation %",
+    "validation_srocc": "Validation SROCC",
+}
 
 
 @dataclass(frozen=True)
@@ -29,80 +43,95 @@ class Row:
     def outcomes(self) -> pd.DataFrame:
         return pd.concat([run.outcomes.assign(seed=run.settings.seed) for run in self.runs], ignore_index=True)
 
+    @property
+    def task(self) -> type[Task]:
+        return TASKS[self.runs[0].settings.kind]
+
     @cached_property
-    def by_item(self) -> pd.DataFrame:
-        """Each test item's accuracy over the seeds."""
-        return self.outcomes.groupby("item").agg(correct=("correct", "mean"), unit=("unit", "first"))
+    def units(self) -> pd.Series:
+        """The unit of each test item, by item."""
+        return self.outcomes.groupby("item")["unit"].first()
 
 
 def view_costs(rows: Sequence[Row], store: Store) -> pd.DataFrame:
-    """By view name, the milliseconds that a worker took for a photo when it was extracted, and the bytes stored."""
+    """By view name: the `ms` that a worker took for a photo when it was extracted, the `bytes` stored, and the
+    `source`, which views from one forward pass share."""
     milliseconds = {
         facts.get("fingerprint", cache_key): facts.get("milliseconds", np.nan)
         for cache_key, facts in store.views().items()
     }
     costs = {
-        view.name: {"ms": milliseconds.get(view.fingerprint, np.nan), "bytes": 4 * view.width}
+        view.name: {"ms": milliseconds.get(view.fingerprint, np.nan), "bytes": 4 * view.width, "source": _source(view)}
         for row in rows
         for view in row.runs[0].description.views
     }
     return pd.DataFrame.from_dict(costs, orient="index")
 
 
+def _source(view: SavedView) -> str:
+    if view.spec["kind"] != "deep":
+        return view.name
+    return str({name: value for name, value in view.spec["params"].items() if name not in Tap._fields})
+
+
 def results_table(rows: Sequence[Row], others: Sequence[dict[str, Any]], costs: pd.DataFrame) -> pd.DataFrame:
-    """`others` are rows that were not run here: a `label`, a `note`, and any quoted figures."""
+    """The second column is the headline figure. `others` were not run here: a `label`, a `note`, any quoted figures."""
     by_label = {row.label: row for row in rows}
     table = pd.DataFrame([_figures(row, by_label.get(row.against or "", rows[0]), costs) for row in rows])
-    best = table.sort_values(["validation_accuracy", "validation_loss"], ascending=[False, True], kind="stable").index[
-        0
-    ]
-    comparable = all(row.by_item.index.equals(rows[0].by_item.index) for row in rows)
-    table["note"] = np.where((table.index == best) & comparable & (len(rows) > 1), "best on validation", "")
+    table["note"] = ""
+    if len(rows) > 1 and all(row.units.index.equals(rows[0].units.index) for row in rows):
+        order = [f"validation_{rows[0].task.metric}", "validation_loss"]
+        best = table.sort_values(order, ascending=[False, True], kind="stable").index[0]
+        table.loc[best, "note"] = "best on validation"
     if others:
         table = pd.concat([table, pd.DataFrame(others).rename(columns={"label": "row"})], ignore_index=True)
     return table
 
 
 def _figures(row: Row, reference: Row, costs: pd.DataFrame) -> dict[str, Any]:
-    first = row.runs[0]
-    figures = TASKS[first.settings.kind].summarise(row.outcomes)
-    accuracy, seeds = figures["accuracy"], row.outcomes.groupby("seed")["correct"].mean()
-    cost, base = (
-        costs.loc[[view.name for view in one.runs[0].description.views]].sum(skipna=False) for one in (row, reference)
-    )
+    metric, figures = row.task.metric, row.task.summarise(row.outcomes)
+    by_seed = pd.Series([row.task.measure(outcomes) for _, outcomes in row.outcomes.groupby("seed")])
+    validation = pd.DataFrame([run.metrics["validation"] for run in row.runs]).mean()
+    (ms, size), (reference_ms, reference_size) = _cost(row, costs), _cost(reference, costs)
     return {
         "row": row.label,
-        "accuracy": accuracy["value"],
-        "low": accuracy["low"],
-        "high": accuracy["high"],
-        "seed_sd": seeds.std(),
+        metric: figures[metric]["value"],
+        "low": figures[metric]["low"],
+        "high": figures[metric]["high"],
+        "seed_sd": by_seed.std(),
         **_difference(row, reference),
         **{name: figures[name]["value"] for name in _FIGURES if name in figures},
-        **{
-            f"validation_{name}": np.mean([run.metrics["validation"][name] for run in row.runs])
-            for name in ("accuracy", "loss")
-        },
-        "ms_per_photo": cost["ms"],
-        "bytes_per_photo": cost["bytes"],
-        "ms_change": cost["ms"] - base["ms"],
-        "bytes_change": cost["bytes"] - base["bytes"],
-        "views": "+".join(view.name for view in first.description.views),
+        **validation.add_prefix("validation_"),
+        "ms_per_photo": ms,
+        "bytes_per_photo": size,
+        "ms_change": ms - reference_ms,
+        "bytes_change": size - reference_size,
+        "views": "+".join(view.name for view in row.runs[0].description.views),
         "head": "/".join(sorted({run.settings.head for run in row.runs})),
-        "seeds": len(seeds),
-        "n": accuracy["n"] // len(seeds),
+        "seeds": len(by_seed),
+        "n": figures[metric]["n"] // len(by_seed),
     }
+
+
+def _cost(row: Row, costs: pd.DataFrame) -> tuple[float, float]:
+    """Milliseconds and bytes a photo."""
+    used = costs.loc[[view.name for view in row.runs[0].description.views]]
+    return used.groupby("source")["ms"].max().sum(skipna=False), used["bytes"].sum()
 
 
 def _difference(row: Row, reference: Row) -> dict[str, Any]:
     blank = dict.fromkeys(("difference", "difference_low", "difference_high"), np.nan)
     if row is reference:
         return blank | {"verdict": "reference", "against": ""}
-    if not row.by_item.index.equals(reference.by_item.index):
+    if not row.units.index.equals(reference.units.index):
         return blank | {"verdict": "other test photos", "against": ""}
-    change = row.by_item["correct"] - reference.by_item["correct"]
-    paired = mean_intervals(row.by_item["unit"], {"change": change}, shares=False)["change"]
-    differing_units = np.count_nonzero(change.groupby(row.by_item["unit"]).sum().abs() > 1e-9)
-    if differing_units < _LEAST_UNITS or paired["low"] <= 0 <= paired["high"]:
+    ours, theirs = (
+        one.outcomes.assign(unit=one.outcomes["item"].map(row.units)).sort_values("unit") for one in (row, reference)
+    )
+    paired = interval(row.task.resample(ours) - row.task.resample(theirs), len(row.units))
+    column = "correct" if "correct" in ours else "loss"
+    change = ours.groupby("unit")[column].mean() - theirs.groupby("unit")[column].mean()
+    if np.count_nonzero(change.abs() > 1e-9) < _LEAST_UNITS or paired["low"] <= 0 <= paired["high"]:
         verdict = "noise"
     else:
         verdict = "better" if paired["low"] > 0 else "worse"
@@ -111,9 +140,11 @@ def _difference(row: Row, reference: Row) -> dict[str, Any]:
 
 
 def for_reading(table: pd.DataFrame) -> pd.DataFrame:
-    """The table as text: percentages, with intervals beside their values."""
+    """The table as text, with intervals beside their values. Accuracies become percentages."""
+    metric = table.columns[1]
+    title, scale, digits = HEADLINES[metric]
 
-    def text(name: str, form: str, scale: float = 100) -> pd.Series:
+    def text(name: str, form: str, scale: float = scale) -> pd.Series:
         return table[name].map(lambda value: "" if pd.isna(value) else format(scale * value, form))
 
     def with_interval(name: str, low: str, high: str, form: str) -> pd.Series:
@@ -123,18 +154,12 @@ def for_reading(table: pd.DataFrame) -> pd.DataFrame:
     other = (" (vs " + table["against"] + ")").where(~table["against"].isin(["", reference]), "")
     columns = {
         "Row": table["row"],
-        "Accuracy %": with_interval("accuracy", "low", "high", ".1f"),
-        "Seed SD": text("seed_sd", ".1f"),
-        "Difference": with_interval("difference", "difference_low", "difference_high", "+.1f"),
+        title: with_interval(metric, "low", "high", digits),
+        "Seed SD": text("seed_sd", digits),
+        "Difference": with_interval("difference", "difference_low", "difference_high", f"+{digits}"),
         "Verdict": table["verdict"] + other,
     }
-    titles = {
-        "f1": "F1 %",
-        "top1": "Top-1 %",
-        "paper_protocol": "N-way 1-shot %",
-        "validation_accuracy": "Validation %",
-    }
-    columns |= {title: text(name, ".1f") for name, title in titles.items() if name in table}
+    columns |= {title: text(name, digits) for name, title in _TITLES.items() if name in table}
     columns |= {
         "ms/photo": text("ms_per_photo", ".1f", 1),
         "Bytes/photo": text("bytes_per_photo", ".0f", 1),

@@ -39,7 +39,7 @@ class Lineage:
         )
 
     def has_seen(self, dataset: Dataset, compute: Compute) -> np.ndarray:  # (photos,) bool
-        """True for the same bytes and, outside series, for re-saved copies."""
+        """True for the same bytes and, among photos that have classes, for re-saved copies."""
         count = len(dataset.photos)
         if not len(self.ids):
             return np.zeros(count, bool)
@@ -58,8 +58,8 @@ def prepare(dataset: Dataset, views: Sequence[View], compute: Compute) -> Datase
 
 
 def _copies_count(dataset: Dataset) -> bool:
-    """Frames of a series are near copies by nature, so among them only equal bytes count as one photo."""
-    return dataset.pairs.empty
+    """A copy has its original's class. But a softer twin has a score of its own, so there only equal bytes count."""
+    return dataset.pairs.empty and "label" in dataset.photos
 
 
 def _signatures(dataset: Dataset, compute: Compute) -> np.ndarray:

@@ -14,6 +14,7 @@ from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.extraction.scheduling import Compute
 from photoviews.featurestore.views.base import View
 from photoviews.pipelines.datasets.album import unit_rows
+from photoviews.pipelines.datasets.layout import Columns, Layout
 from photoviews.pipelines.datasets.listing import list_photos, locate_dataset
 from photoviews.pipelines.features import HERE, Features
 from photoviews.pipelines.runs.naming import resolve_views
@@ -32,6 +33,8 @@ def similar(
     run: str | Path | Run | None = None,
     count: int | None = None,
     threshold: float | None = None,
+    columns: Columns = None,
+    root: str | Path | None = None,
     compute: Compute = HERE,
 ) -> pd.DataFrame:
     """`path` and `similarity`, nearest first: the mean cosine to the liked photos, which are themselves left out.
@@ -54,7 +57,7 @@ def similar(
     wanted, usable = Features.extract(Path.cwd(), [str(path) for path in files], views, compute)
     if not usable.all():
         raise PhotoviewsError(f"The liked photo {files[usable.argmin()]} cannot be read. Leave it out.")
-    photos, _ = Features.extract(*list_photos(dataset), views, compute)
+    photos, _ = Features.extract(*list_photos(dataset, Layout.of(columns, root)), views, compute)
 
     if run:
         query = unit_rows(model.score(wanted).embeddings()).mean(axis=0)

@@ -28,6 +28,18 @@ class Scores:
         chunks = torch.tensor(pairs, device=self.embedded.device).split(_PAIR_CHUNK)
         return torch.cat([self.head.compare(self.embedded, chunk) for chunk in chunks]).cpu().double().numpy()
 
+    @torch.no_grad()
+    def predicted_scores(self) -> np.ndarray:  # (photos,)
+        """On the scale of the scores that the head learned. One that learned from pairs gives 0 to 1."""
+        assert isinstance(self.head, RankingHead)
+        return self.head.rate(self.embedded).cpu().double().numpy()
+
+    def ratings(self) -> np.ndarray:  # (photos,)
+        """The same from 0 to 1, whatever the scale."""
+        assert isinstance(self.head, RankingHead)
+        low, high = self.head.rating_range()
+        return ((self.predicted_scores() - low) / (high - low)).clip(0, 1)
+
     def strengths(self, series: np.ndarray) -> np.ndarray:  # (photos,) codes -> (photos,)
         """Bradley-Terry strengths, which order the photos inside each series."""
         pairs = series_pairs(series)

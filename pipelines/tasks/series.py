@@ -1,6 +1,7 @@
 """Series runs: which of two photos is better, and which is the best of its series."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -10,22 +11,31 @@ from scipy.special import expit, log_expit
 
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.heads.bradley_terry import bradley_terry
-from photoviews.heads.labels import PairLabels
+from photoviews.heads.labels import RankLabels
 from photoviews.pipelines.datasets.dataset import Dataset, read_series
+from photoviews.pipelines.datasets.layout import PLAIN, Layout
+from photoviews.pipelines.datasets.listing import locate_dataset
+from photoviews.pipelines.datasets.taste import read_decisions
 from photoviews.pipelines.tasks.base import Batch, Figures, Task
 from photoviews.pipelines.tasks.scores import Scores
 from photoviews.pipelines.tasks.settings import Settings
 from photoviews.pipelines.tasks.statistics import mean_intervals
 
+_CONFIDENCE_BANDS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 1)
 
-class SeriesTask(Task[PairLabels]):
-    read = staticmethod(read_series)
 
+class SeriesTask(Task[RankLabels]):
     def __init__(self, dataset: Dataset, settings: Settings, classes: Sequence[str] = ()) -> None:
         super().__init__(dataset, settings)
         self._pairs = dataset.pairs[["a", "b"]].to_numpy()
         self._preference = dataset.pairs["preference"].to_numpy(np.float32)
         self._series = pd.factorize(dataset.photos["series"])[0]
+
+    @staticmethod
+    def read(source: str | Path, layout: Layout = PLAIN) -> Dataset:
+        if (locate_dataset(source) / "picks.csv").exists():
+            return read_decisions(source)
+        return read_series(source, layout)
 
     @classmethod
     def for_training(cls, dataset: Dataset, settings: Settings) -> Self:
@@ -37,19 +47,11 @@ class SeriesTask(Task[PairLabels]):
                 )
         return task
 
-    def labels(self, rows: np.ndarray, device: torch.device) -> PairLabels:
+    def labels(self, rows: np.ndarray, device: torch.device) -> RankLabels:
         return self._labels(rows, self._pairs_among(rows), device)
 
-    def batches(self, generator: np.random.Generator, device: torch.device) -> list[Batch[PairLabels]]:
-        """Pairs, series by series, so that a batch embeds each of its photos once."""
-        pairs = generator.permutation(self._pairs_among(self.dataset.rows("train")))
-        series_order = generator.permutation(self._series.max() + 1)
-        turn = series_order[self._series[self._pairs[pairs, 0]]]
-        batches = []
-        for chosen in self._in_batches(pairs[np.argsort(turn, kind="stable")]):
-            rows = np.unique(self._pairs[chosen])
-            batches.append(Batch(rows, self._labels(rows, chosen, device)))
-        return batches
+    def batches(self, generator: np.random.Generator, device: torch.device) -> list[Batch[RankLabels]]:
+        return self._passes(lambda: self._one_pass(generator, device))
 
     def can_score(self, split: str) -> bool:
         return bool((self._preference[self._pairs_among(self.dataset.rows(split))] != 0.5).any())
@@ -86,14 +88,30 @@ class SeriesTask(Task[PairLabels]):
         figures["f1"] = figures["accuracy"]
         return {name: figures[name] for name in ("accuracy", "accuracy_clear", "f1", "log_loss", "top1")}
 
+    def _one_pass(self, generator: np.random.Generator, device: torch.device) -> list[Batch[RankLabels]]:
+        """Pairs, series by series, so that a batch embeds each of its photos once."""
+        training = self.dataset.rows("train")
+        pairs = generator.permutation(self._pairs_among(training))
+        series_order = generator.permutation(self._series.max() + 1)
+        turn = series_order[self._series[self._pairs[pairs, 0]]]
+        pair_batches = self._in_batches(pairs[np.argsort(turn, kind="stable")])
+        # A photo with a score and no partner can still teach the scale.
+        unpaired = np.setdiff1d(training, self._pairs) if "score" in self.dataset.photos else training[:0]
+        extras = np.array_split(generator.permutation(unpaired), len(pair_batches))
+        batches = []
+        for chosen, extra in zip(pair_batches, extras, strict=True):
+            rows = np.union1d(self._pairs[chosen], extra)
+            batches.append(Batch(rows, self._labels(rows, chosen, device)))
+        return batches
+
     def _pairs_among(self, rows: np.ndarray) -> np.ndarray:
         return np.flatnonzero(np.isin(self._pairs, rows).all(axis=1))
 
-    def _labels(self, rows: np.ndarray, chosen: np.ndarray, device: torch.device) -> PairLabels:
+    def _labels(self, rows: np.ndarray, chosen: np.ndarray, device: torch.device) -> RankLabels:
         photos, scores = self.dataset.photos, None
         if "score" in photos:
             scores = torch.tensor(photos["score"].to_numpy()[rows], dtype=torch.float32, device=device)
-        return PairLabels(
+        return RankLabels(
             pairs=torch.from_numpy(np.searchsorted(rows, self._pairs[chosen])).to(device),
             preference=torch.from_numpy(self._preference[chosen]).to(device),
             series=self._codes("series", rows, device),
@@ -121,6 +139,19 @@ def with_min_gap(outcomes: pd.DataFrame, min_gap: float) -> pd.DataFrame:
     if not wide.any():
         raise PhotoviewsError(f"No pair's scores differ by {min_gap:g}; the widest gap is {outcomes['gap'].max():g}.")
     return outcomes.assign(correct=outcomes["correct"].where(wide), loss=outcomes["loss"].where(wide))
+
+
+def reliability_curve(outcomes: pd.DataFrame) -> pd.DataFrame:
+    """For each band of confidence in the likelier photo: the mean `confidence`, people's `agreement`, and `pairs`."""
+    says_first = outcomes["probability"] >= 0.5
+    pairs = pd.DataFrame(
+        {
+            "confidence": outcomes["probability"].where(says_first, 1 - outcomes["probability"]),
+            "agreement": outcomes["preference"].where(says_first, 1 - outcomes["preference"]),
+        }
+    )
+    bands = pairs.groupby(pd.cut(pairs["confidence"], _CONFIDENCE_BANDS, include_lowest=True).rename("band"))
+    return bands.mean().assign(pairs=bands.size())
 
 
 def _judge_pairs(logits: np.ndarray, preference: np.ndarray) -> pd.DataFrame:  # each (pairs,)

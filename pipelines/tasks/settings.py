@@ -18,7 +18,7 @@ AUTO = "auto"  # as a head: train each, and keep the best on validation
 _CHOICES = {
     "graph": ("full", "star", "off"),
     "pooling": ("max+avg", "max", "avg", "none"),
-    "fusion": ("subtract", "join"),
+    "fusion": ("score", "subtract", "join"),
     "optimizer": ("adamw", "sgd"),
     "schedule": ("cosine", "constant"),
 }
@@ -31,10 +31,11 @@ _RANGES = {
     "momentum": (0, 0.999),
     "channels": (2, 4096),
     "batch_size": (2, 2**20),
-    "patience": (1, 2**20),
+    "members": (1, 64),
 }
 CLASS_KINDS = ("style", "fewshot")
-SERIES_ONLY = ("channels", "graph", "threshold", "pooling", "fusion")
+RANKING_KINDS = ("series", "score")
+NETWORK_SETTINGS = ("members", "channels", "graph", "threshold", "pooling", "fusion")
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Settings:
     shots: int = 0  # if not 0, train on this many photos a class
 
     reduce: int = 512  # the most dimensions kept of a view; 0 keeps all
+    members: int = 1  # of the ensemble, where each photo gets a score
     channels: int = 64
     graph: str = "full"
     threshold: float | None = None  # chosen on validation, unless given
@@ -66,8 +68,10 @@ class Settings:
     schedule: str = "cosine"
     batch_size: int = 256  # pairs for series, photos otherwise
     epochs: int = 30
-    patience: int = 4  # epochs without a clearly lower validation loss before stopping
-    refit: bool = True  # if the closed-form fit is kept, fit it again with the validation photos
+    patience: int = (
+        4  # epochs without a clearly lower validation loss before stopping; 0 runs them all, and keeps the last
+    )
+    refit: bool = True  # if validation chose no epoch, fit again with the validation photos
     blocks: int = 0  # in fine-tuning, how many of the backbone's last blocks learn; 0 is all
 
     @property
@@ -79,8 +83,15 @@ class Settings:
     def new_head(self, views: Sequence[View], widths: Sequence[int], classes: Sequence[str]) -> Head:
         """An untrained head for these views, reduced to these widths."""
         centre = next((place for place, view in enumerate(views) if view.backbone), 0)
-        shape = {name: getattr(self, name) for name in (*SERIES_ONLY, "dropout")}
-        return HEADS[self.kind][self.head](Architecture(widths, len(classes), centre, **shape))
+        shape = {name: getattr(self, name) for name in (*NETWORK_SETTINGS, "dropout")}
+        cells = [view.tap.grid**2 or 1 for view in views]
+        return HEADS[self.kind][self.head].build(Architecture(widths, len(classes), centre, cells, **shape))
+
+    def most_components(self, view: View) -> int:
+        """What PCA cuts this view to; 0 is no PCA."""
+        names = HEADS[self.kind] if self.head == AUTO else [self.head]
+        is_kept_whole = view.tap.grid and any(HEADS[self.kind][name].takes_maps for name in names)
+        return 0 if is_kept_whole else self.reduce
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """With these settings changed and checked. Values may be text, as from the command line."""
@@ -115,6 +126,11 @@ class Settings:
         return number
 
 
+def check_fit_for(kind: str, names: Iterable[str]) -> None:
+    if kind in CLASS_KINDS and (stray := set(names) & set(NETWORK_SETTINGS)):
+        raise PhotoviewsError(f"{min(stray)} is a setting of series and score heads. Leave it out.")
+
+
 def check_names(names: Iterable[str]) -> None:
     known = [field.name for field in fields(Settings) if field.name != "kind"]
     for name in names:
@@ -132,6 +148,8 @@ def preset(kind: str, name: str = "default") -> tuple[Settings, list[str]]:
     if kind not in HEADS:
         raise unknown("kind of run", kind, HEADS)
     known = dict(_presets()[kind])
+    if kind == "score":
+        known["default"] = _presets()["series"]["default"] | known["default"]
     if kind in CLASS_KINDS:
         known |= {f"paper-{key}": known["paper"] | {"views": [view]} for key, view in _presets()["photozilla"].items()}
     if name not in known:

@@ -23,7 +23,7 @@ from photoviews.pipelines.tasks.settings import finetuning_preset
 from photoviews.pipelines.training.checkpoint import CHECKPOINT, Checkpoint
 from photoviews.pipelines.training.jobs import record_test
 from photoviews.pipelines.training.live import LiveInputs
-from photoviews.pipelines.training.loop import Loop, headline, validate
+from photoviews.pipelines.training.loop import Loop, validate
 from photoviews.pipelines.training.seeding import seeded
 
 log = logging.getLogger(__name__)
@@ -68,13 +68,13 @@ def finetune(
     try:
         with seeded(tuned.settings.seed):
             state = Loop(tuned.head, inputs, task, _ANY_GAIN).fit(checkpoint.load(), checkpoint.offer)
-            validation = headline(validate(tuned.head, inputs, task))
+            validation = task.headline(validate(tuned.head, inputs, task))
     except torch.OutOfMemoryError as error:
         raise PhotoviewsError("The device ran out of memory. Lower batch_size or blocks, with a new --out.") from error
     finally:
         close_idle_decoders()
 
-    if state.best_epoch:
+    if state.best_epoch and validation[task.metric] >= frozen.metrics["validation"][task.metric]:
         kept = tuned
         tuned.metrics |= {"validation": validation, "epoch": state.best_epoch, "refitted": False}
         _adopt_backbone(tuned, inputs, folder)
@@ -82,7 +82,7 @@ def finetune(
     else:
         kept = frozen
         log.warning("Fine-tuning did not beat the frozen run on validation, so %s keeps the frozen one.", out)
-    before = {name: state.history[0][f"validation_{name}"] for name in validation}
+    before = frozen.metrics["validation"]
     kept.metrics["finetuning"] = {"kept": "frozen" if kept is frozen else "fine-tuned", "frozen": before}
     kept.history = pd.DataFrame(state.history)
     saved = kept.save(folder)

@@ -20,8 +20,8 @@ from photoviews.pipelines.tasks.base import Task
 from photoviews.pipelines.tasks.catalog import TASKS
 from photoviews.pipelines.tasks.inputs import Inputs, fit_reducer, reduced, reduced_inputs
 from photoviews.pipelines.tasks.scores import Scores
-from photoviews.pipelines.tasks.settings import AUTO, Settings
-from photoviews.pipelines.training.loop import Loop, headline, validate
+from photoviews.pipelines.tasks.settings import AUTO, RANKING_KINDS, Settings
+from photoviews.pipelines.training.loop import Loop, tune, validate
 from photoviews.pipelines.training.seeding import seeded
 
 _CLOSED_FORM_PHOTOS = 50_000  # a closed-form fit on more gains little, and gradient steps then use them all
@@ -50,9 +50,10 @@ class ReducedViews:
     def get(self, dataset: Dataset, view: View, settings: Settings, compute: Compute) -> tuple[Reducer, torch.Tensor]:
         if not dataset.photos.equals(self._photos):
             self._photos, self._kept = dataset.photos, {}
-        key = (view.fingerprint, settings.reduce)
+        most = settings.most_components(view)
+        key = (view.fingerprint, most)
         if key not in self._kept:
-            reducer = fit_reducer(dataset, view, settings.reduce, settings.kind == "series", compute)
+            reducer = fit_reducer(dataset, view, most, settings.kind == "series", compute)
             self._kept[key] = reducer, reduced(dataset.features(compute), view, reducer)
         return self._kept[key]
 
@@ -79,7 +80,7 @@ class Job:
         names = HEADS[settings.kind] if settings.head == AUTO else [settings.head]
         with seeded(settings.seed):
             candidates = [self._train_head(replace(settings, head=name)) for name in names]
-        best = max(candidates, key=_validation_rank)
+        best = max(candidates, key=self._validation_rank)
         if len(candidates) > 1:
             best.metrics["candidates"] = {run.settings.head: run.metrics["validation"] for run in candidates}
         if self._task.can_score("test"):
@@ -90,29 +91,47 @@ class Job:
         task, inputs = self._task, self._inputs
         torch.manual_seed(settings.seed)
         fresh = self._recipe.head or settings.new_head(self._recipe.views, inputs.widths, task.classes)
-        head, is_usable = self._closed_form(fresh, "train")
-        if settings.optimizer == "sgd":  # its steps grow with an input's width, so reducing a view would slow them
-            head.scale_input_gradients([len(reducer.mean) / reducer.width for reducer in self._reducers])
+        head, is_usable = self._closed_form(fresh, task)
         state = Loop(head, inputs, task, _ALPHA if is_usable else None).fit()
-        head.tune(lambda: validate(head, inputs, task)["loss"].mean())
+        if state.best_epoch:
+            tune(head, inputs, task)
 
         run = Run(settings, task.classes)
         run.views, run.reducers, run.head, run.before_refit = list(self._recipe.views), self._reducers, head, {}
         run.dataset, run.lineage, run.history = task.dataset, self._lineage, pd.DataFrame(state.history)
-        refits = is_usable and settings.refit and state.best_epoch == 0
-        validation = headline(validate(head, inputs, task))
+        kept_closed_form = is_usable and state.best_epoch == 0
+        ran_whole_schedule = not is_usable and not settings.patience and settings.kind in RANKING_KINDS
+        refits = settings.refit and (kept_closed_form or ran_whole_schedule)
+        validation = task.headline(validate(head, inputs, task))
         run.metrics = {"validation": validation, "epoch": state.best_epoch, "refitted": refits}
         if refits:
-            run.head, _ = self._closed_form(fresh, "train", "validation")
+            run.head = self._refitted(fresh, head)
             refitted = run.head.state_dict()
             run.before_refit = {name: old for name, old in head.state_dict().items() if not old.equal(refitted[name])}
         return run
 
-    def _closed_form(self, fresh: Head, *splits: str) -> tuple[Head, bool]:
+    def _refitted(self, fresh: Head, judged: Head) -> Head:
+        """The same fit on the validation photos too. What was tuned on them is taken over from the `judged` head."""
+        dataset = self._task.dataset
+        merged = dataset.assign(split=dataset.photos["split"].replace("validation", "train"))
+        task = type(self._task)(merged, self._task.settings, self._task.classes)
+        head, is_usable = self._closed_form(fresh, task)
+        if not is_usable:
+            head.load_state_dict(dict(judged.named_buffers()), strict=False)
+            Loop(head, self._inputs, task, None).fit_blind()
+        return head.eval()
+
+    def _closed_form(self, fresh: Head, task: Task) -> tuple[Head, bool]:
         """A copy of the head with all fitted that needs no gradients, and whether that makes it usable."""
-        inputs, rows = self._inputs, self._task.dataset.sample_rows(_CLOSED_FORM_PHOTOS, *splits)
+        inputs, rows = self._inputs, task.dataset.sample_rows(_CLOSED_FORM_PHOTOS, "train")
         head, continuing = copy.deepcopy(fresh).to(inputs.device).eval(), self._recipe.head is not None
-        return head, head.fit_closed_form(inputs(rows), self._task.labels(rows, inputs.device), continuing)
+        if task.settings.optimizer == "sgd":  # its steps grow with an input's width, so reducing a view would slow them
+            head.scale_input_gradients([len(reducer.mean) / reducer.width for reducer in self._reducers])
+        return head, head.fit_closed_form(inputs(rows), task.labels(rows, inputs.device), continuing)
+
+    def _validation_rank(self, run: Run) -> tuple[float, float]:
+        """On a tie in the headline figure the lower loss wins."""
+        return run.metrics["validation"][self._task.metric], -run.metrics["validation"]["loss"]
 
 
 def split_task(dataset: Dataset, recipe: Recipe, compute: Compute) -> Task:
@@ -123,9 +142,4 @@ def split_task(dataset: Dataset, recipe: Recipe, compute: Compute) -> Task:
 def record_test(run: Run, task: Task, scores: Scores) -> None:
     """Once, after every choice is made."""
     run.outcomes = task.outcomes(scores, "test")
-    run.metrics["test"] = headline(run.outcomes)
-
-
-def _validation_rank(run: Run) -> tuple[float, float]:
-    """On a tie in accuracy the lower loss wins."""
-    return run.metrics["validation"]["accuracy"], -run.metrics["validation"]["loss"]
+    run.metrics["test"] = task.headline(run.outcomes)

@@ -16,6 +16,7 @@ from photoviews.featurestore.extraction.decoders import Request, decoder_for
 from photoviews.pipelines.features import Features, absolute_paths
 from photoviews.pipelines.runs.run import Run
 from photoviews.pipelines.tasks.inputs import Inputs
+from photoviews.pipelines.tasks.settings import RANKING_KINDS
 
 _KEPT_BYTES = 2 * 1024**3  # decoded pixels kept between epochs; photos past that are decoded again
 
@@ -37,9 +38,9 @@ class LiveInputs(Inputs):
         for block in self.network.blocks()[:-blocks]:
             for parameter in block:
                 parameter.requires_grad_(False)
-        # Cropping, resampling and colour all bear on which frame of a series is best, so those are only mirrored.
+        # Cropping, resampling and colour all bear on how good a photo is, so those runs only mirror it.
         size = self.view.backbone.size
-        self._crop = None if run.settings.kind == "series" else v2.RandomResizedCrop(size, scale=(0.5, 1))
+        self._crop = None if run.settings.kind in RANKING_KINDS else v2.RandomResizedCrop(size, scale=(0.5, 1))
 
     def forward(self, rows: np.ndarray) -> list[Tensor]:
         pixels = torch.from_numpy(self._decode(rows.tolist()))  # (rows, size, size, 3)

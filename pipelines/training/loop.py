@@ -50,8 +50,13 @@ def validate(head: Head, inputs: Inputs, task: Task) -> pd.DataFrame:
     return task.outcomes(scores("validation"), "validation")
 
 
-def headline(outcomes: pd.DataFrame) -> dict[str, float]:
-    return {"accuracy": float(outcomes["correct"].mean()), "loss": float(outcomes["loss"].mean())}
+@torch.no_grad()
+def tune(head: Head, inputs: Inputs, task: Task) -> None:
+    def embed_split(split: str) -> tuple[Tensor, Any]:
+        rows = task.dataset.rows(split)
+        return inputs.score(head, rows).embedded, task.labels(rows, inputs.device)
+
+    head.tune(embed_split)
 
 
 class Loop:
@@ -75,11 +80,15 @@ class Loop:
             self._record(0, math.nan, start)
             self._keep("best")
         if self._learning and self._settings.epochs:
-            self._train(start, offer)
+            self._train(lambda train_loss: self._judge_epoch(train_loss, start), offer)
         self._restore("best")
         return self._state
 
-    def _train(self, start: pd.DataFrame, offer: OfferCheckpoint | None) -> None:
+    def fit_blind(self) -> None:
+        """Runs the whole schedule, on a dataset that has no validation split."""
+        self._train(lambda train_loss: None, None)
+
+    def _train(self, on_epoch: Callable[[float], None], offer: OfferCheckpoint | None) -> None:
         state, optimizer = self._state, self._new_optimizer()
 
         def snapshot() -> State:
@@ -107,7 +116,8 @@ class Loop:
                 if not math.isfinite(train_loss := float(torch.stack(losses).mean())):
                     log.warning("Training diverged in epoch %d. Try a lower learning_rate.", state.epoch)
                     return
-                self._end_epoch(train_loss, start)
+                on_epoch(train_loss)
+                state.epoch, state.step = state.epoch + 1, 0
                 if offer:
                     offer(snapshot, True)
 
@@ -143,24 +153,25 @@ class Loop:
             losses, state.best_epoch, settings.patience, from_scratch
         )
 
-    def _end_epoch(self, train_loss: float, start: pd.DataFrame) -> None:
+    def _judge_epoch(self, train_loss: float, start: pd.DataFrame) -> None:
         state, outcomes = self._state, validate(self._head, self._inputs, self._task)
         self._record(state.epoch, train_loss, outcomes)
         if self._is_best(outcomes, start):
             state.best_epoch = state.epoch
             self._keep("best")
-        state.epoch, state.step = state.epoch + 1, 0
 
     def _is_best(self, outcomes: pd.DataFrame, start: pd.DataFrame) -> bool:
         state = self._state
+        if self._alpha is None and not self._settings.patience:
+            return True  # the schedule decides where training ends, and not a noisy validation loss
         if self._alpha is None and state.best_epoch == 0:
             return True  # an untrained network is no candidate
         if outcomes["loss"].mean() >= state.history[state.best_epoch]["validation_loss"]:
             return False
-        return self._alpha is None or beats(outcomes, start, self._alpha)
+        return self._alpha is None or beats(outcomes, start, self._alpha, self._task.measure)
 
     def _record(self, epoch: int, train_loss: float, outcomes: pd.DataFrame) -> None:
-        figures = {f"validation_{name}": value for name, value in headline(outcomes).items()}
+        figures = {f"validation_{name}": value for name, value in self._task.headline(outcomes).items()}
         self._state.history.append({"epoch": epoch, "train_loss": train_loss} | figures)
 
     def _keep(self, prefix: str) -> None:

@@ -1,6 +1,7 @@
 """`train`: from a dataset to a saved run."""
 
 import logging
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,9 @@ from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.extraction.scheduling import Compute
 from photoviews.heads.classifier import SoftmaxHead
 from photoviews.heads.reducer import Reducer
+from photoviews.pipelines.datasets.dataset import Dataset
+from photoviews.pipelines.datasets.layout import Columns, Layout
+from photoviews.pipelines.datasets.splits import with_test_set
 from photoviews.pipelines.features import HERE
 from photoviews.pipelines.outputs import check_folder, claim_folder
 from photoviews.pipelines.runs.lineage import Lineage, prepare
@@ -15,12 +19,12 @@ from photoviews.pipelines.runs.naming import Views, resolve_views, tuning_runs
 from photoviews.pipelines.runs.run import PICKER, Run
 from photoviews.pipelines.tasks import settings as presets
 from photoviews.pipelines.tasks.catalog import TASKS
-from photoviews.pipelines.tasks.settings import SERIES_ONLY, Settings
+from photoviews.pipelines.tasks.settings import NETWORK_SETTINGS, RANKING_KINDS, Settings
 from photoviews.pipelines.training.jobs import Job, Recipe
 
 log = logging.getLogger(__name__)
 
-_SHAPE = ("head", "reduce", *SERIES_ONLY)  # the settings that a run's weights depend on
+_SHAPE = ("head", "reduce", *NETWORK_SETTINGS)  # the settings that a run's weights depend on
 
 
 def train(
@@ -33,23 +37,29 @@ def train(
     start: str | Path | Run | None = None,
     base: str | Path | Run | None = None,
     on_logits: bool = False,
+    columns: Columns = None,
+    root: str | Path | None = None,
     compute: Compute = HERE,
     **changes: Any,
 ) -> Run:
-    """Trains a `series`, `style` or `fewshot` head and saves it in `out`. `changes` are settings, such as `seed`.
+    """Trains a `series`, `score`, `style` or `fewshot` head and saves it in `out`.
 
+    `changes` are settings, such as `seed`. `test` is either a share of the dataset, or another dataset to test on.
     A series head can continue the run `start`. A few-shot head can stand on the views of the style run `base`,
     or `on_logits` of its classifier.
     """
     check_folder(out, "run")
     settings, preset_views = presets.preset(kind, preset)
+    test_set, changes = take_test_set(changes)
     settings = settings.changed(changes)
-    if kind != "series" and (stray := changes.keys() & SERIES_ONLY):
-        raise PhotoviewsError(f"{min(stray)} is a setting of series heads. Leave it out.")
-    data = TASKS[kind].read(dataset)
-    if start is None and data.start == PICKER and views is None and preset == "default":
-        log.info("These are choices from a contact sheet, so training starts from the default picker.")
-        start = PICKER
+    presets.check_fit_for(kind, changes)
+    data = read_dataset(kind, dataset, test_set, Layout.of(columns, root), settings)
+    if start is None and data.start and views is None and preset == "default":
+        start = data.start
+        log.info(
+            "These are decisions on a pick, so training starts from %s.",
+            "the default picker" if start == PICKER else start,
+        )
 
     if (start or base) and views is not None:
         raise PhotoviewsError("A run to start from or stand on brings its own views. Leave out --views.")
@@ -58,7 +68,7 @@ def train(
     if start:
         if fixed := changes.keys() & _SHAPE:
             raise PhotoviewsError(f"{min(fixed)} is fixed by the run that training starts from. Leave it out.")
-        recipe = _continuing(Run.load(start).of_kind("series"), settings)
+        recipe = _continuing(Run.load(start).of_kind(*RANKING_KINDS), settings)
     elif base:
         recipe = _standing_on(Run.load(base).of_kind("style"), settings, on_logits)
     else:
@@ -66,7 +76,27 @@ def train(
     run = Job(prepare(data, recipe.views, compute), recipe, compute).train()
     if on_logits:
         run.metrics["on_logits"] = True
+    if start:
+        _note_changed_pairs(run, Run.load(start), compute)
     return run.save(claim_folder(out, "run"))
+
+
+def take_test_set(changes: dict[str, Any]) -> tuple[str | Path | None, dict[str, Any]]:
+    """`test` where it names a dataset and not a share, and the settings to use then."""
+    test = changes.get("test")
+    if not isinstance(test, str | Path) or (isinstance(test, str) and re.fullmatch(r"[\d.,\s]+", test)):
+        return None, changes
+    return test, {name: value for name, value in changes.items() if name != "test"} | {"resplit": False}
+
+
+def read_dataset(
+    kind: str, source: str | Path, test_set: str | Path | None, layout: Layout, settings: Settings
+) -> Dataset:
+    if test_set is None:
+        return TASKS[kind].read(source, layout)
+    if settings.folds:
+        raise PhotoviewsError("Folds choose their own test photos. Give either --test or folds.")
+    return with_test_set(TASKS[kind].read(source, layout), TASKS[kind].read(test_set, layout))
 
 
 def recipe_for(settings: Settings, names: Views) -> Recipe:
@@ -79,7 +109,25 @@ def recipe_for(settings: Settings, names: Views) -> Recipe:
 
 def _continuing(start: Run, settings: Settings) -> Recipe:
     shape = {name: getattr(start.settings, name) for name in _SHAPE}
+    if start.settings.kind == "score":
+        if start.settings.head != "mvg":
+            raise PhotoviewsError(f"{start.folder} is a linear score run, which cannot go on. Start from an mvg run.")
+        shape["fusion"] = "score"
     return Recipe(settings.changed(shape), start.views, start.lineage, start.reducers, start.head)
+
+
+def _note_changed_pairs(run: Run, start: Run, compute: Compute) -> None:
+    features, pairs = run.dataset.features(compute), run.dataset.pairs[["a", "b"]].to_numpy()
+    before, after = (one.score(features).pair_logits(pairs) > 0 for one in (start, run))
+    run.metrics["changed_pairs"] = changed = int((before != after).sum())
+    if changed:
+        log.info("It orders %d of the %d pairs otherwise than the run that it started from.", changed, len(pairs))
+    else:
+        log.warning(
+            "It learned nothing: it orders all %d pairs as the run that it started from does. "
+            "That takes more decisions that differ from the run's in a consistent way.",
+            len(pairs),
+        )
 
 
 def _standing_on(base: Run, settings: Settings, on_logits: bool) -> Recipe:

@@ -13,7 +13,8 @@ from photoviews.heads.attention import ChannelAttention
 from photoviews.heads.base import Architecture
 from photoviews.heads.bradley_terry import REGULARISATION, bradley_terry
 from photoviews.heads.graph import GraphConvolution, affinity, normalise
-from photoviews.heads.sps_mvg import Comparison, HybridHead, MultiViewGraph
+from photoviews.heads.multiview import MultiViewGraph
+from photoviews.heads.sps_mvg import Comparison, HybridHead
 
 E = math.e
 NODES = torch.tensor([[[2.0, 0], [0, 1], [-3, 0]]])  # cosines: 0 between neighbours, -1 between the ends
@@ -63,10 +64,10 @@ def test_equations_4_and_5(pooling, hidden):
 
 def test_the_two_branches_are_added():
     torch.manual_seed(0)
-    network, views = MultiViewGraph(Architecture([3, 5], channels=4)), [torch.randn(2, 3), torch.randn(2, 5)]
+    network, views = MultiViewGraph(Architecture([3, 5], channels=4), 1), [torch.randn(2, 3), torch.randn(2, 5)]
     nodes = torch.stack([network.projections[0](views[0]), network.projections[1](views[1])], 1)
     expected = network.convolution(nodes, affinity(nodes, 0)) + network.attention(nodes)
-    close(network(views), expected.flatten(1).detach())
+    close(network(views)[0], expected.flatten(1).detach())
 
 
 def test_the_comparison_by_hand():

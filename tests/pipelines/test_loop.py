@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy.stats import ttest_rel
 
+from photoviews.pipelines.tasks.base import Task
 from photoviews.pipelines.training.selection import beats, is_promising
 
 
@@ -31,12 +32,14 @@ def test_the_gate_is_a_paired_t_test_over_units(seed):
     start = rng.uniform(0.3, 0.9, 24)
     now = start - rng.normal(0.06, 0.08, 24)
     chance = ttest_rel(start.reshape(-1, 2).sum(1), now.reshape(-1, 2).sum(1), alternative="greater").pvalue
-    assert beats(outcomes(now), outcomes(start), 1.05 * chance)
-    assert not beats(outcomes(now), outcomes(start), 0.95 * chance)
+    assert beats(outcomes(now), outcomes(start), 1.05 * chance, Task.measure)
+    assert not beats(outcomes(now), outcomes(start), 0.95 * chance, Task.measure)
 
 
 def test_the_gate_refuses_a_lower_loss_that_is_less_accurate_or_rests_on_one_unit():
     start = np.linspace(0.4, 0.8, 24)
-    assert not beats(outcomes(start / 2, correct=0.9), outcomes(start), 0.002)
-    assert not beats(outcomes(start[:2] / 2), outcomes(start[:2]), 0.002)
-    assert beats(outcomes(start / 2), outcomes(start), 0.002) and not beats(outcomes(start), outcomes(start), 0.5)
+    assert not beats(outcomes(start / 2, correct=0.9), outcomes(start), 0.002, Task.measure)
+    assert not beats(outcomes(start[:2] / 2), outcomes(start[:2]), 0.002, Task.measure)
+    assert beats(outcomes(start / 2), outcomes(start), 0.002, Task.measure) and not beats(
+        outcomes(start), outcomes(start), 0.5, Task.measure
+    )
