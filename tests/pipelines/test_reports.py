@@ -18,7 +18,7 @@ from photoviews.pipelines.runs.run import Run
     "kind, preset, rows",
     [
         ("series", "table2", 12),
-        ("series", "table1", 4),
+        ("series", "table1", 6),
         ("series", "figure5", 6),
         ("series", "baselines", 5),
         ("series", None, 12),
@@ -96,8 +96,9 @@ def test_quoted_rows_and_rows_without_weights_are_marked(series, tmp_path, monke
 
     monkeypatch.setattr("photoviews.featurestore.backbones.weights.alexnet", offline)
     rows = [{"label": "ours", "views": "focus"}, {"label": "old", "views": "alexnet"}]
-    table = ablate("series", series, tmp_path, preset="table1", rows=rows, seeds=1, epochs=1).set_index("row")
-    assert "quoted" in table.note["PANet"] and table.accuracy["PAC-Net"] == 0.71623
+    quoted = [{"label": "theirs", "accuracy": 0.71623, "note": "quoted"}]
+    table = ablate("series", series, tmp_path, rows=rows, quoted=quoted, seeds=1, epochs=1).set_index("row")
+    assert "quoted" in table.note["theirs"] and table.accuracy["theirs"] == 0.71623
     assert "not run" in table.note["old"] and np.isnan(table.accuracy["old"])
 
 
