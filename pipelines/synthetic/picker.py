@@ -1,105 +1,98 @@
-"""`fit picker`: a series run trained on made faults, from any folder of good photos."""
+"""`fit picker`: a series run trained on people's ratings, and on synthetic faults of any good photos."""
 
-import itertools
 import tempfile
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from photoviews.featurestore.backbones.text import embed_texts
+from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.extraction.scheduling import Compute
-from photoviews.featurestore.photo import scale_to
 from photoviews.featurestore.views.catalog import parse_views
-from photoviews.pipelines.datasets.album import unit_rows
-from photoviews.pipelines.datasets.dataset import Dataset
-from photoviews.pipelines.datasets.splits import with_units
+from photoviews.pipelines.datasets.dataset import Dataset, read_scores, read_series
+from photoviews.pipelines.datasets.layout import Columns, Layout
+from photoviews.pipelines.datasets.splits import split_dataset
 from photoviews.pipelines.features import HERE
 from photoviews.pipelines.outputs import check_folder, claim_folder
+from photoviews.pipelines.runs.lineage import prepare
 from photoviews.pipelines.runs.run import Run
-from photoviews.pipelines.synthetic.faults import FAULTS, Scene
+from photoviews.pipelines.synthetic.faulty_series import shoot_series
 from photoviews.pipelines.synthetic.sources import good_photos
 from photoviews.pipelines.tasks.settings import preset
 from photoviews.pipelines.training.jobs import Job, Recipe
 
-VIEWS = ("clip", "color", "focus")
 MOST_PHOTOS = 1000
-TAKES = ("plain", "either depth", "bokeh", "tripod", "tripod")
-
-_SETTINGS = {"reduce": 64, "epochs": 40, "patience": 20, "learning_rate": 3e-3, "validation": 0.12, "test": 0.12}
-_GOOD = ("a good photo", "a beautiful, well-composed photo", "a professional photograph")
-_BAD = ("a bad photo", "an ugly, badly composed photo", "an accidental snapshot")
-_TASTE_SCALE = 60.0  # from a difference in CLIP's cosines to a logit
 
 
-def fit_picker(dataset: str | Path, out: str | Path, *, seed: int = 0, compute: Compute = HERE) -> Run:
-    """The made frames are not kept, so the run lists no photos and cannot be fine-tuned."""
+def fit_picker(
+    dataset: str | Path,
+    out: str | Path,
+    *,
+    series: Iterable[str | Path] = (),
+    scores: str | Path | None = None,
+    columns: Columns = None,
+    root: str | Path | None = None,
+    seed: int = 0,
+    compute: Compute = HERE,
+) -> Run:
+    """Learns from synthetic faults of the good photos in `dataset`, from tables of rated `series`, and from a table
+    of single photos' `scores`, which `columns` and `root` describe.
+
+    Scores from 0 to 1 set the picker's scale. Of a series table on another scale, only the order is used.
+    The synthetic frames are not kept, so the run lists no photos and cannot be fine-tuned.
+    """
     check_folder(out, "run")
-    views, generator, folder = parse_views(VIEWS), np.random.default_rng(seed), claim_folder(out, "run")
+    rated = read_ratings(series, scores, Layout.of(columns, root))
+    folder = claim_folder(out, "run")
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        frames = [
-            frame | {"group": str(number)}
-            for number, photo in enumerate(good_photos(dataset, MOST_PHOTOS, seed))
-            for index, take in enumerate(TAKES)
-            for frame in _shoot_series(photo.pixels, take, Path(scratch), f"{number}-{index}", generator)
-        ]
-        made = Dataset(Path(scratch), pd.DataFrame(frames)).identified(views, compute)
-        prompts = embed_texts([*_GOOD, *_BAD])
-        direction = prompts[: len(_GOOD)].mean(axis=0) - prompts[len(_GOOD) :].mean(axis=0)
-        taste = _TASTE_SCALE * unit_rows(made.features(compute).read(views[0])) @ direction
-        made = with_units(replace(made, pairs=_preferences(made.photos.assign(taste=taste))))
-        settings = preset("series")[0].changed(_SETTINGS | {"seed": seed})
-        run = Job(made, Recipe(settings, views), compute).train()
+        synthetic = shoot_series(good_photos(dataset, MOST_PHOTOS, seed), Path(scratch), seed)
+        run = train_picker([synthetic, *rated], compute, seed=seed)
     run.dataset = replace(run.dataset.take(np.zeros(len(run.dataset.photos), bool)), root=Path())
-    run.metrics["made_test"] = run.metrics.pop("test")
-    run.lineage = replace(run.lineage, ids=run.lineage.ids[:0])
     return run.save(folder)
 
 
-def _shoot_series(pixels: np.ndarray, take: str, folder: Path, name: str, generator: np.random.Generator) -> list[dict]:
-    if generator.random() < 0.5:
-        pixels = scale_to(pixels[:, ::-1], min(max(pixels.shape), int(generator.uniform(400, 1100))))
-    frames = []
-    for number, (scene, fault, severity) in enumerate(
-        _plan(Scene.of(np.ascontiguousarray(pixels), generator), take, generator)
-    ):
-        (folder / f"{name}-{number}.jpg").write_bytes(scene.shoot(generator, fault, severity))
-        frames.append({"path": f"{name}-{number}.jpg", "series": name, "fault": fault or "", "severity": severity})
-    return frames
+def read_ratings(series: Iterable[str | Path], scores: str | Path | None, layout: Layout) -> list[Dataset]:
+    parts = []
+    for table in series:
+        part = read_series(table)
+        parts.append(part if _sets_the_scale(part) else _only(part, "path", "series", "group"))
+    if scores:
+        part = read_scores(scores, layout)
+        if not _sets_the_scale(part):
+            raise PhotoviewsError(f"The scores in {scores} must run from 0 to 1, as the picker's do. Rescale them.")
+        parts.append(part.assign(series=part.photos["path"]))
+    return parts
 
 
-def _plan(scene: Scene, take: str, generator: np.random.Generator) -> list[tuple[Scene, str | None, float]]:
-    """Each frame's scene, fault and severity."""
-    if take == "tripod":  # one sharp frame among those in which something moved; equal severity leaves these unpaired
-        steady, severity = replace(scene, steady=True), generator.uniform(0, 0.8)
-        return [(steady, None, 0), *((steady.with_passers_by(generator), "subject", severity) for _ in range(6))]
-    # Two good frames, one with each fault, and a worse case of one fault.
-    shallow, again = scene.with_bokeh(generator), str(generator.choice(FAULTS[:2]))
-    base = shallow if take == "bokeh" else scene
-    plan = [
-        (base, None, 0.0),
-        (scene if take == "plain" else shallow, None, 0.0),
-        (base, again, generator.uniform(0.65, 1)),
-    ]
-    severities = {fault: generator.uniform(0, 0.4 if fault == again else 1) for fault in FAULTS}
-    return plan + [(scene if fault == "subject" else base, fault, severity) for fault, severity in severities.items()]
+def train_picker(parts: Sequence[Dataset], compute: Compute, **changes: Any) -> Run:
+    """Where there are series that people scored, only those are held out, so that confidence is calibrated on them."""
+    settings, names = preset("series", "picker")
+    settings, views = settings.changed(changes), parse_views(names)
+    whole, *others = (_named_apart(part, number) for number, part in enumerate(parts))
+    for part in others:
+        whole = whole.joined(part)
+    whole = prepare(whole, views, compute)
+
+    photos = whole.photos
+    by_people = photos.index.isin(whole.pairs["a"]) | photos.index.isin(whole.pairs["b"])
+    by_people &= photos["score"].notna().to_numpy() if "score" in photos else False
+    training_only = ~photos["unit"].isin(photos["unit"][by_people]).to_numpy() & by_people.any()
+    whole = split_dataset(whole, settings.split_plan, training_only)
+    return Job(whole, Recipe(replace(settings, folds=0, fold=0), views), compute).train()
 
 
-def _preferences(photos: pd.DataFrame) -> pd.DataFrame:
-    """A good frame beats a faulty one, and a fault beats a worse case of itself. Between good frames, CLIP decides."""
-    pairs = []
-    for _, series in photos.groupby("series"):
-        for a, b in itertools.combinations(series.itertuples(), 2):
-            if not a.fault and not b.fault:
-                preference = 1 / (1 + np.exp(b.taste - a.taste))
-            elif not a.fault or not b.fault:
-                preference = float(not a.fault)
-            elif a.fault == b.fault and a.severity != b.severity:
-                preference = float(a.severity < b.severity)
-            else:
-                continue
-            pairs.append(
-                {"a": a.Index, "b": b.Index, "preference": preference, "gap": np.nan, "clear": preference in (0, 1)}
-            )
-    return pd.DataFrame(pairs)
+def _sets_the_scale(part: Dataset) -> bool:
+    return "score" in part.photos and bool(part.photos["score"].between(0, 1).all())
+
+
+def _only(part: Dataset, *columns: str) -> Dataset:
+    return replace(part, photos=part.photos.filter(columns))
+
+
+def _named_apart(part: Dataset, number: int) -> Dataset:
+    """Two tables may both have a series 1."""
+    part = _only(part, "path", "series", "group", "score")
+    names = part.photos.filter(["series", "group"])
+    return part.assign(**(f"{number}/" + names).where(names != "", ""))
