@@ -308,6 +308,7 @@ def predict(**given: Any) -> Any:
 @click.option("--fusion", metavar="A,B", help="Of score, subtract, join.")
 @click.option("--head", metavar="A,B", help="Of the heads that train takes.")
 @click.option("--seeds", metavar="N", help="A count, or a list such as 4,5,6. [default: 3]")
+@click.option("--names-only", is_flag=True, help="Add a row for CLIP told just the classes' names.")
 @click.option("--folds", type=int, help="Cross-validate in this many folds.")
 @set_option
 @test_option
@@ -431,10 +432,13 @@ def fit() -> None:
 @fit.command()
 @click.argument("dataset")
 @out_option("A new folder for the run.", "RUN")
+@click.option("--series", metavar="TABLE", multiple=True, help="Series that people rated; repeat for more.")
+@click.option("--scores", metavar="TABLE", help="Single photos rated from 0 to 1. --columns and --root describe it.")
+@table_options
 @click.option("--seed", type=click.IntRange(0), help="[default: 0]")
 @computing
 def picker(**given: Any) -> Any:
-    """Train a picker on made faults of good photos.
+    """Train a picker on people's ratings, and on synthetic faults of the good photos in DATASET.
 
     \b
     Example: photoviews fit picker good-photos --out runs/picker

@@ -33,10 +33,11 @@ def normalise(adjacency: Tensor) -> Tensor:  # (..., views, views)
 class GraphConvolution(nn.Module):
     """Eq. 2 and 3: two layers over one adjacency."""
 
-    def __init__(self, channels: int, members: int = 1) -> None:
+    def __init__(self, channels: int, members: int = 1, gain: float | None = None) -> None:
+        """`gain` is that of the second layer at the start."""
         super().__init__()
         self.first = MemberLinear(channels, channels, members, bias=False)
-        self.second = MemberLinear(channels, channels, members, bias=False)
+        self.second = MemberLinear(channels, channels, members, bias=False, gain=gain)
 
     def forward(self, nodes: Tensor, adjacency: Tensor) -> Tensor:  # (members, photos, views, channels) in and out
         mixing = normalise(adjacency)

@@ -19,14 +19,16 @@ class MultiViewGraph(nn.Module):
 
     threshold: Tensor
 
-    def __init__(self, architecture: Architecture, gain: float, members: int = 1) -> None:
-        """`gain` is that of the projections at the start."""
+    def __init__(
+        self, architecture: Architecture, gain: float, members: int = 1, graph_gain: float | None = None
+    ) -> None:
+        """`gain` is that of the projections at the start, and `graph_gain` that of the convolution."""
         super().__init__()
         widths, channels, threshold = architecture.widths, architecture.channels, architecture.threshold
         self.width = len(widths) * channels
         self.centre = architecture.centre if architecture.graph == "star" else None
         self.projections = nn.ModuleList(MemberLinear(width, channels, members, gain=gain) for width in widths)
-        self.convolution = None if architecture.graph == "off" else GraphConvolution(channels, members)
+        self.convolution = None if architecture.graph == "off" else GraphConvolution(channels, members, graph_gain)
         self.attention = (
             None if architecture.pooling == "none" else ChannelAttention(channels, architecture.pooling, members)
         )

@@ -1,7 +1,6 @@
-"""SPS-MVG as a scorer: the paper's body, and three layers that give each photo one number.
+"""What heads share that give each photo one number, and compare two photos by their numbers.
 
-The paper's network sees only the difference of two photos and only which of them won. This one also learns by how
-much, and from photos of other series, and it averages a small ensemble. Its loss, with scores y in standard units, is
+With scores y in standard units, the loss is
 
     mean over pairs of BCE(sigmoid(T (s_a - s_b)), sigmoid(T (y_a - y_b)))  +  mean over photos of (s - y)^2
 
@@ -9,47 +8,38 @@ The first term is RankNet's (Burges et al., "Learning to rank using gradient des
 has its preference as the target. The second term applies only where scores compare between series.
 """
 
+from abc import abstractmethod
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from photoviews.heads.base import Architecture, EmbedSplit
 from photoviews.heads.calibration import scale_from_scores, sigmoid_scale
 from photoviews.heads.labels import RankLabels
 from photoviews.heads.linear import LinearHead
-from photoviews.heads.members import MemberLinear
-from photoviews.heads.multiview import MultiViewGraph
 from photoviews.heads.scale import ScoreScale
 
 _TEMPERATURE = 6.0  # T: a gap of half a standard deviation is a 95% preference
-_QUIET_GAIN, _RELU_GAIN = 0.3, 2**0.5  # the first and last layers start quiet, so that little noise must be unlearned
-_HIDDEN_PER_CHANNEL = 4
 
 
-class ScoringHead(LinearHead):
+class Scorer(LinearHead):
     """Its linear path stays zero until the head is continued, and then holds a person's own taste."""
 
     logit_scale: Tensor  # from a difference of scores to calibrated log odds
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)
-        members, hidden = architecture.members, _HIDDEN_PER_CHANNEL * architecture.channels
-        self.network = MultiViewGraph(architecture, _QUIET_GAIN, members)
-        self.scorer = nn.Sequential(
-            nn.Dropout(architecture.dropout),
-            MemberLinear(self.network.width, hidden, members, gain=_RELU_GAIN),
-            nn.ReLU(),
-            MemberLinear(hidden, hidden // 2, members, gain=_RELU_GAIN),
-            nn.ReLU(),
-            MemberLinear(hidden // 2, 1, members, gain=_QUIET_GAIN),
-        )
         self.scale = ScoreScale()
         self.register_buffer("logit_scale", torch.tensor(_TEMPERATURE))
 
-    def embed(self, views: Sequence[Tensor]) -> Tensor:  # -> (photos, members) scores in standard units
-        return self.scorer(self.network(views))[..., 0].T + super().embed(views) / self.logit_scale
+    @abstractmethod
+    def member_scores(self, views: Sequence[Tensor]) -> Tensor:
+        """Each view (photos, its width) -> (photos, members) scores in standard units."""
+
+    def embed(self, views: Sequence[Tensor]) -> Tensor:  # -> (photos, members)
+        return self.member_scores(views) + super().embed(views) / self.logit_scale
 
     def compare(self, embedded: Tensor, pairs: Tensor) -> Tensor:
         scores = embedded.mean(1)
@@ -84,7 +74,6 @@ class ScoringHead(LinearHead):
         return False
 
     def tune(self, embed_split: EmbedSplit[RankLabels]) -> None:
-        self.network.choose_threshold(lambda: float(self.loss(*embed_split("validation"))))
         embedded, labels = embed_split("validation")
         if len(labels.pairs):
             factor = sigmoid_scale(self.compare(embedded, labels.pairs), labels.preference)
@@ -93,6 +82,3 @@ class ScoringHead(LinearHead):
             factor = scale_from_scores(self.logit_scale * embedded.mean(1), labels.scores)
         self.logit_scale.mul_(factor)
         self.linear.mul_(factor)
-
-    def scale_input_gradients(self, lr_scales: Sequence[float]) -> None:
-        self.network.scale_input_gradients(lr_scales)

@@ -10,7 +10,7 @@ from photoviews.heads.labels import RankLabels
 from photoviews.heads.linear import LinearHead
 from photoviews.heads.members import MemberLinear
 from photoviews.heads.multiview import MultiViewGraph
-from photoviews.heads.scoring import ScoringHead
+from photoviews.heads.scoring_mvg import ScoringMvg
 
 # Quiet projections under a comparison that keeps its signal: with torch's defaults, SGD sits at chance for epochs.
 _PROJECTION_GAIN, _RELU_GAIN = 0.17, 2**0.5
@@ -70,7 +70,7 @@ class MvgHead(HybridHead):
 
     @classmethod
     def build(cls, architecture: Architecture) -> Head:
-        return ScoringHead(architecture) if architecture.fusion == "score" else cls(architecture)
+        return ScoringMvg(architecture) if architecture.fusion == "score" else cls(architecture)
 
     def fit_closed_form(self, views: Sequence[Tensor], labels: RankLabels, continuing: bool) -> bool:
         return continuing and super().fit_closed_form(views, labels, continuing)

@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from photoviews.pipelines.synthetic.demonstration import demo as demo
     from photoviews.pipelines.synthetic.picker import fit_picker as fit_picker
     from photoviews.pipelines.tagging.similarity import similar as similar
+    from photoviews.pipelines.tasks.own_heads import define_head as define_head
     from photoviews.pipelines.training.finetuning import finetune as finetune
+    from photoviews.pipelines.training.torch_data import torch_dataset as torch_dataset
     from photoviews.pipelines.training.trainer import train as train
 
 _MODULES = {
@@ -48,6 +50,8 @@ _MODULES = {
     "pipelines.evaluation.evaluate": ["evaluate"],
     "pipelines.evaluation.predict": ["predict", "predict_triage"],
     "pipelines.training.finetuning": ["finetune"],
+    "pipelines.tasks.own_heads": ["define_head"],
+    "pipelines.training.torch_data": ["torch_dataset"],
     "pipelines.training.trainer": ["train"],
 }
 __all__ = [name for names in _MODULES.values() for name in names]

@@ -1,4 +1,4 @@
-"""The one reader of CSV and TSV tables, as people really save them."""
+"""The one reader of tables, as people really save them."""
 
 import csv
 import io
@@ -28,13 +28,33 @@ _HEADER_WITHIN = 50  # lines
 
 
 def read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise PhotoviewsError(f"{path} is over the limit of {MAX_TABLE_BYTES // 1024**2} MB for a table. Split it.")
+    _check_size(path)
     try:
         return path.read_text("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise PhotoviewsError(f"{path}, line {line}: this is not UTF-8 text. Save the table as 'CSV UTF-8'.") from None
+
+
+def _as_text(path: Path) -> str:
+    """A workbook's first sheet, or a Parquet file, becomes text too, so that every table meets the same checks."""
+    ending = path.suffix.lower()
+    if ending not in (".xlsx", ".parquet"):
+        return read_text(path)
+    _check_size(path)
+    try:
+        if ending == ".xlsx":
+            sheet = pd.read_excel(path, header=None, dtype=object, keep_default_na=False)
+            return str(sheet.to_csv(sep="\t", header=False, index=False))
+        table = pd.read_parquet(path)
+        return str(table.to_csv(sep="\t", index=table.index.name is not None))
+    except Exception as error:  # each reader has errors of its own
+        raise PhotoviewsError(f"Cannot read {path}: {error}. Save it again, or as CSV.") from error
+
+
+def _check_size(path: Path) -> None:
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise PhotoviewsError(f"{path} is over the limit of {MAX_TABLE_BYTES // 1024**2} MB for a table. Split it.")
 
 
 def read_table(path: Path, layout: Layout = PLAIN) -> pd.DataFrame:
@@ -93,7 +113,7 @@ def _column_name(cell: str) -> str:
 
 def read_records(path: Path, layout: Layout = PLAIN) -> Iterator[tuple[int, list[str]]]:
     """The header, then each row. The separator is the one that makes a header of one of the first lines."""
-    stream = io.StringIO(read_text(path))
+    stream = io.StringIO(_as_text(path))
     ours = {_column_name(title): name for name, title in layout.columns.items()}
     likeliest: list[str] = []
     for line_number, line in enumerate(islice(stream, _HEADER_WITHIN), 1):

@@ -30,10 +30,13 @@ from photoviews.pipelines.runs.lineage import prepare
 from photoviews.pipelines.runs.run import Run
 from photoviews.pipelines.tasks.inputs import head_device
 from photoviews.pipelines.training.jobs import Job, Recipe, ReducedViews, split_task
+from photoviews.pipelines.training.names_only import names_only_recipe
 from photoviews.pipelines.training.seeding import seeded
 from photoviews.pipelines.training.trainer import read_dataset, recipe_for, take_test_set
 
 log = logging.getLogger(__name__)
+
+NAMES_ONLY = "names only"
 
 _CELLS_A_PROCESS = 6  # fewer do not pay for its import of torch
 _MOST_PROCESSES = 8  # each holds a copy of torch and of one split's views
@@ -62,7 +65,7 @@ def ablate(
     """Writes the runs and a report in `out`, and returns the results: one row for each row of the grid.
 
     `axes` are `views` (a list of view sets), `backbones`, `seeds`, `folds`, or any setting with one or more values.
-    `test` may name another dataset to test on.
+    `test` may name another dataset to test on, and `names_only` adds CLIP with just the classes' names.
     """
     test_set, axes = take_test_set(axes)
     folder, plan = check_folder(out, "ablation"), read_grid(kind, preset, grid, axes)
@@ -76,25 +79,28 @@ def ablate(
                 raise
             log.warning("The row '%s' is not run. %s", row.label, error)
             others.append({"label": row.label, "note": "not run: its weights could not be downloaded"})
+    if plan.names_only:
+        resolved[NAMES_ONLY] = names_only_recipe(plan.rows[0].settings, sorted(data.photos["label"].unique()))
     data = prepare(data, parse_views(view for recipe in resolved.values() for view in recipe.views), compute)
-    claim_folder(out, "ablation")
 
-    digest, cells = _digest(data), dict[str, list[Cell]]()
-    for row in plan.rows:
-        if row.label in resolved:
-            repeats = [
-                replace(resolved[row.label], settings=replace(row.settings, seed=seed, fold=fold))
-                for seed in plan.seeds
-                for fold in range(row.settings.folds or 1)
-            ]
-            cells[row.label] = [Cell(recipe, folder / "runs" / _name(digest, recipe)) for recipe in repeats]
+    digest = _digest(data)
+    cells = {
+        label: [Cell(one, folder / "runs" / _name(digest, one)) for one in _repeats(recipe, plan.seeds)]
+        for label, recipe in resolved.items()
+    }
     _train_missing({cell.folder: cell for listed in cells.values() for cell in listed}, data, folder, compute)
-    rows = [
-        Row(row.label, [Run.load(cell.folder) for cell in cells[row.label]], row.against)
-        for row in plan.rows
-        if row.label in cells
-    ]
+    runs = {label: [Run.load(cell.folder) for cell in listed] for label, listed in cells.items()}
+    rows = [Row(row.label, runs[row.label], row.against, row.place) for row in plan.rows if row.label in runs]
+    if plan.names_only:
+        rows.append(Row(NAMES_ONLY, runs[NAMES_ONLY]))
     return write_report(rows, others, folder, compute)
+
+
+def _repeats(recipe: Recipe, seeds: list[int]) -> list[Recipe]:
+    folds = range(recipe.settings.folds or 1)
+    return [
+        replace(recipe, settings=replace(recipe.settings, seed=seed, fold=fold)) for seed in seeds for fold in folds
+    ]
 
 
 def _train_missing(cells: dict[Path, Cell], data: Dataset, folder: Path, compute: Compute) -> None:
@@ -106,6 +112,7 @@ def _train_missing(cells: dict[Path, Cell], data: Dataset, folder: Path, compute
     log.info("%d cells: %d to train, %d done before.", len(cells), len(missing), len(cells) - len(missing))
     for cell in missing:  # so that one which cannot be split stops the job now, and not after the others
         split_task(data, cell.recipe, compute)
+    claim_folder(folder, "ablation")
     store = Store(compute.store).root
     local, done = replace(compute, store=store, scheduler=None), 0
     with progress("cells") as update:
@@ -156,5 +163,6 @@ def _digest(data: Dataset) -> str:
 
 
 def _name(digest: str, recipe: Recipe) -> str:
-    content = json.dumps([digest, asdict(recipe.settings), [view.fingerprint for view in recipe.views]], sort_keys=True)
+    views, starts_fitted = [view.fingerprint for view in recipe.views], recipe.head is not None
+    content = json.dumps([digest, asdict(recipe.settings), views, starts_fitted], sort_keys=True)
     return hashlib.sha256(content.encode()).hexdigest()[:16]

@@ -65,6 +65,19 @@ def differences(axes: Axes, table: pd.DataFrame) -> None:
 
 
 @_figure
+def curves(axes: Axes, means: pd.DataFrame, spreads: pd.DataFrame, metric: str) -> None:
+    """A line for each row of a pivot, in a band of the seeds' standard deviation."""
+    (title, scale, _), places, lines = HEADLINES[metric], np.arange(means.shape[1]), []
+    for number, (mean, spread) in enumerate(zip(scale * means.to_numpy(), scale * spreads.to_numpy(), strict=True)):
+        colour = _COLOURS[number % len(_COLOURS)]
+        axes.fill_between(places, mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0)
+        lines += axes.plot(places, mean, marker="o", color=colour)
+    axes.set_xticks(places, means.columns)
+    axes.set(ylabel=f"{title} on test")
+    _legend(axes, lines, means.index.tolist())
+
+
+@_figure
 def validation_curves(axes: Axes, rows: Sequence[Row]) -> None:
     metric, lines = rows[0].task.metric, []
     title, scale, _ = HEADLINES[metric]

@@ -13,7 +13,8 @@ from photoviews.featurestore.files import write_whole
 from photoviews.featurestore.store.store import Store
 from photoviews.pipelines.evaluation import figures
 from photoviews.pipelines.evaluation.cases import case_study
-from photoviews.pipelines.evaluation.results import Row, for_reading, results_table, to_latex, to_markdown, view_costs
+from photoviews.pipelines.evaluation.results import Row, for_reading, results_table, view_costs
+from photoviews.pipelines.evaluation.typesetting import pivot, pivot_for_reading, to_latex, to_markdown
 from photoviews.pipelines.features import HERE
 from photoviews.pipelines.outputs import check_folder, claim_folder, write_csv
 from photoviews.pipelines.pages import write_page
@@ -48,12 +49,19 @@ def write_report(rows: Sequence[Row], others: Sequence[dict[str, Any]], folder: 
     table = results_table(rows, others, costs)
     shown = for_reading(table)
     write_csv(table.round(5), folder / "results.csv")
-    write_whole(folder / "results.md", to_markdown(shown))
-    write_whole(folder / "results.tex", to_latex(shown))
+    has_two_axes = rows[0].place is not None
+    printed = pivot_for_reading(rows, table) if has_two_axes else (shown, shown.map(lambda _: False))
+    write_whole(folder / "results.md", to_markdown(*printed))
+    write_whole(folder / "results.tex", to_latex(*printed))
 
     chosen = next((row for row, note in zip(rows, table["note"], strict=False) if note), rows[0])
     kind = chosen.runs[0].settings.kind
-    charts = {"Differences": figures.differences(table)} if table["difference"].notna().any() else {}
+    charts = {}
+    if has_two_axes:
+        metric = rows[0].task.metric
+        charts["Along both axes"] = figures.curves(pivot(rows, table, metric), pivot(rows, table, "seed_sd"), metric)
+    if table["difference"].notna().any():
+        charts["Differences"] = figures.differences(table)
     charts["Validation curves"] = figures.validation_curves(rows)
     if table["ms_per_photo"].notna().any():
         charts["Gain against cost"] = figures.gain_against_cost(table)

@@ -1,6 +1,5 @@
 """The results table: each row's mean over its runs, and its paired difference from a reference row."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,6 +37,7 @@ class Row:
     label: str
     runs: list[Run]  # one for each seed and fold
     against: str | None = None  # the label of its reference, if that is not the first row
+    place: tuple[str, str] | None = None  # its row and column, in a grid of two axes
 
     @cached_property
     def outcomes(self) -> pd.DataFrame:
@@ -167,17 +167,3 @@ def for_reading(table: pd.DataFrame) -> pd.DataFrame:
     }
     shown = pd.DataFrame(columns).fillna("")
     return shown.loc[:, (shown != "").any()]
-
-
-def to_markdown(shown: pd.DataFrame) -> str:
-    lines = [
-        list(shown.columns),
-        ["---"] * shown.shape[1],
-        *shown.map(lambda cell: re.sub(r"([\\|<>*_`])|\[(?![+\-\d])", r"\\\g<0>", cell)).to_numpy(),
-    ]
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
-
-
-def to_latex(shown: pd.DataFrame) -> str:
-    styled = shown.style.hide(axis="index").format(escape="latex").format_index(escape="latex", axis="columns")
-    return str(styled.to_latex(hrules=True))

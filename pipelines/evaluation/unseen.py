@@ -14,7 +14,7 @@ from photoviews.heads.fewshot import FewShotHead
 from photoviews.heads.ridge import FOLDS
 from photoviews.pipelines.datasets.dataset import Dataset
 from photoviews.pipelines.runs.run import Run
-from photoviews.pipelines.tasks.classes import class_outcomes
+from photoviews.pipelines.tasks.classes import class_outcomes, is_among
 from photoviews.pipelines.tasks.fewshot import MAX_EXAMPLES
 from photoviews.pipelines.tasks.statistics import mean_intervals
 from photoviews.pipelines.training.jobs import Job, Recipe
@@ -71,7 +71,7 @@ def evaluate_on_halves(run: Run, plan: Episodes, compute: Compute) -> dict[str, 
     """A run has trained on all its classes, so the same head is trained anew on half, and tried on the rest."""
     dataset = run.dataset
     plan.shots_for(dataset.photos.groupby("label")["unit"].nunique())
-    if len(run.classes) < 4 or set(run.classes) & set(run.lineage.backbone_classes):
+    if len(run.classes) < 4 or is_among(pd.Series(run.classes), run.lineage.backbone_classes).any():
         log.info("For episodes on classes never trained on, evaluate this run on a dataset of other classes.")
         return {}
     shuffled = np.random.default_rng(run.settings.split_plan.seed).permutation(run.classes)
@@ -99,7 +99,7 @@ def _pool(dataset: Dataset) -> Dataset:
 
 
 def _episodes(run: Run, dataset: Dataset, plan: Episodes, compute: Compute) -> dict[str, dict[str, float]]:
-    dataset = dataset.take(~dataset.photos["label"].isin(run.lineage.backbone_classes))
+    dataset = dataset.take(~is_among(dataset.photos["label"], run.lineage.backbone_classes))
     classes = dataset.photos["label"].nunique()
     if classes < 2:
         log.info("No episodes: the backbone was fine-tuned on these classes.")

@@ -35,7 +35,8 @@ from photoviews.pipelines.tasks.inputs import Inputs, head_device, reduced_input
 from photoviews.pipelines.tasks.scores import Scores
 from photoviews.pipelines.tasks.settings import Settings
 
-PICKER = "picker"  # names the run that ships with the product
+PICKER = "picker"  # names the run that ships with the product, unless a run folder here has that name
+SHIPPED_PICKER = DATA / PICKER
 WEIGHTS_FILE = "head.safetensors"
 
 _TEXT = ("path", "path_a", "path_b", "id", "label", "series", "group", "split", "item", "predicted")
@@ -53,7 +54,9 @@ class Run:
     def load(cls, source: "str | Path | Run") -> Self:
         if isinstance(source, Run):
             source = source.folder
-        folder = DATA / PICKER if source == PICKER else Path(source).expanduser().absolute()
+        folder = Path(source).expanduser().absolute()
+        if source == PICKER and not (folder / RUN_FILE).is_file():
+            folder = SHIPPED_PICKER
         if not (folder / RUN_FILE).is_file():
             raise PhotoviewsError(
                 f"{source} is not a finished run: it has no {RUN_FILE}. Make one with `photoviews train`."

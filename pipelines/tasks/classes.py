@@ -50,7 +50,7 @@ class ClassTask(Task[ClassLabels]):
                 "Lower --shots, or add photos."
             )
         if settings.shots:
-            shuffled = training.sample(frac=1, random_state=settings.split_plan.seed)
+            shuffled = training.sample(frac=1, random_state=settings.seed)  # each seed draws its own
             spare = training.index.difference(shuffled.groupby("label").head(settings.shots).index)
             dataset = dataset.take(~photos.index.isin(spare))
         return cls(dataset, settings, sorted(sizes.index))
@@ -112,6 +112,11 @@ class ClassTask(Task[ClassLabels]):
             for metric, (values, base) in by_class.items():
                 figures[f"{metric}:{name}"] = interval(values[:, place], int(base[0, place]), int(base[0, place]))
         return figures
+
+
+def is_among(labels: pd.Series, classes: Sequence[str]) -> pd.Series:
+    """Whatever the letter case."""
+    return labels.str.casefold().isin([name.casefold() for name in classes])
 
 
 def class_outcomes(photos: pd.DataFrame, logs: np.ndarray, classes: list[str]) -> pd.DataFrame:

@@ -7,12 +7,15 @@ from dataclasses import dataclass, fields, replace
 from functools import cache
 from typing import Any, Self, get_args
 
+from torch import nn
+
 from photoviews.data import DATA
 from photoviews.featurestore.errors import PhotoviewsError, unknown
 from photoviews.featurestore.views.base import View
 from photoviews.heads.base import Architecture, Head
 from photoviews.heads.catalog import HEADS
 from photoviews.pipelines.datasets.splits import SplitPlan
+from photoviews.pipelines.tasks.own_heads import OWN_PREFIX, build_own_head, define_head
 
 AUTO = "auto"  # as a head: train each, and keep the best on validation
 _CHOICES = {
@@ -85,10 +88,15 @@ class Settings:
         centre = next((place for place, view in enumerate(views) if view.backbone), 0)
         shape = {name: getattr(self, name) for name in (*NETWORK_SETTINGS, "dropout")}
         cells = [view.tap.grid**2 or 1 for view in views]
-        return HEADS[self.kind][self.head].build(Architecture(widths, len(classes), centre, cells, **shape))
+        architecture = Architecture(widths, len(classes), centre, cells, **shape)
+        if self.head.startswith(OWN_PREFIX):
+            return build_own_head(self.kind, self.head, architecture)
+        return HEADS[self.kind][self.head].build(architecture)
 
     def most_components(self, view: View) -> int:
         """What PCA cuts this view to; 0 is no PCA."""
+        if self.head.startswith(OWN_PREFIX):  # its first layer is sized for the views as they are
+            return 0
         names = HEADS[self.kind] if self.head == AUTO else [self.head]
         is_kept_whole = view.tap.grid and any(HEADS[self.kind][name].takes_maps for name in names)
         return 0 if is_kept_whole else self.reduce
@@ -106,7 +114,9 @@ class Settings:
         return result
 
     def _checked(self, name: str, value: Any, types: tuple[Any, ...]) -> Any:
-        text = str(value).strip().lower()
+        text = define_head(value) if isinstance(value, nn.Module) else str(value).strip().lower()
+        if name == "head" and text.startswith(OWN_PREFIX):
+            return text
         if type(None) in types and text in ("none", "auto"):
             return None
         if types[0] in (str, bool):

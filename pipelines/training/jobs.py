@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import pandas as pd
 import torch
+from torch import nn
 
 from photoviews.featurestore.extraction.scheduling import Compute
 from photoviews.featurestore.views.base import View
@@ -19,6 +20,7 @@ from photoviews.pipelines.runs.run import Run
 from photoviews.pipelines.tasks.base import Task
 from photoviews.pipelines.tasks.catalog import TASKS
 from photoviews.pipelines.tasks.inputs import Inputs, fit_reducer, reduced, reduced_inputs
+from photoviews.pipelines.tasks.own_heads import define_head
 from photoviews.pipelines.tasks.scores import Scores
 from photoviews.pipelines.tasks.settings import AUTO, RANKING_KINDS, Settings
 from photoviews.pipelines.training.loop import Loop, tune, validate
@@ -38,6 +40,7 @@ class Recipe:
     lineage: Lineage = field(default_factory=Lineage)
     reducers: list[Reducer] | None = None
     head: Head | None = None
+    module: nn.Module | None = None  # of a head from Python, for a process that does not know it yet
 
 
 class ReducedViews:
@@ -77,6 +80,8 @@ class Job:
 
     def train(self) -> Run:
         settings = self._recipe.settings
+        if self._recipe.module is not None:
+            define_head(self._recipe.module)
         names = HEADS[settings.kind] if settings.head == AUTO else [settings.head]
         with seeded(settings.seed):
             candidates = [self._train_head(replace(settings, head=name)) for name in names]

@@ -69,6 +69,7 @@ class Loop:
         self._head, self._inputs, self._task, self._settings, self._alpha = head, inputs, task, task.settings, alpha
         self._parts = nn.ModuleList([head, inputs])
         self._learning = {name: value for name, value in self._parts.named_parameters() if value.requires_grad}
+        self._changing: dict[str, Tensor] = self._learning | _running_statistics(head)
         self._state = State()
 
     def fit(self, resumed: State | None = None, offer: OfferCheckpoint | None = None) -> State:
@@ -175,11 +176,17 @@ class Loop:
         self._state.history.append({"epoch": epoch, "train_loss": train_loss} | figures)
 
     def _keep(self, prefix: str) -> None:
-        self._state.tensors |= {f"{prefix}/{name}": value.detach().clone() for name, value in self._learning.items()}
+        self._state.tensors |= {f"{prefix}/{name}": value.detach().clone() for name, value in self._changing.items()}
 
     def _restore(self, prefix: str) -> None:
-        for name, value in self._learning.items():
+        for name, value in self._changing.items():
             value.detach().copy_(self._state.tensors[f"{prefix}/{name}"])
+
+
+def _running_statistics(head: Head) -> dict[str, Tensor]:
+    """Those of batch normalisation, which belong to an epoch as much as its weights do."""
+    layers = {name: layer for name, layer in head.named_modules() if getattr(layer, "track_running_stats", False)}
+    return {name: value for prefix, layer in layers.items() for name, value in layer.named_buffers(prefix)}
 
 
 def _like(saved: Tensor, parameter: Tensor) -> Tensor:

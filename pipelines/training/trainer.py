@@ -16,9 +16,10 @@ from photoviews.pipelines.features import HERE
 from photoviews.pipelines.outputs import check_folder, claim_folder
 from photoviews.pipelines.runs.lineage import Lineage, prepare
 from photoviews.pipelines.runs.naming import Views, resolve_views, tuning_runs
-from photoviews.pipelines.runs.run import PICKER, Run
+from photoviews.pipelines.runs.run import PICKER, SHIPPED_PICKER, Run
 from photoviews.pipelines.tasks import settings as presets
 from photoviews.pipelines.tasks.catalog import TASKS
+from photoviews.pipelines.tasks.own_heads import own_module
 from photoviews.pipelines.tasks.settings import NETWORK_SETTINGS, RANKING_KINDS, Settings
 from photoviews.pipelines.training.jobs import Job, Recipe
 
@@ -45,6 +46,7 @@ def train(
     """Trains a `series`, `score`, `style` or `fewshot` head and saves it in `out`.
 
     `changes` are settings, such as `seed`. `test` is either a share of the dataset, or another dataset to test on.
+    `head` is a name, or an `nn.Module` of your own.
     A series head can continue the run `start`. A few-shot head can stand on the views of the style run `base`,
     or `on_logits` of its classifier.
     """
@@ -55,11 +57,9 @@ def train(
     presets.check_fit_for(kind, changes)
     data = read_dataset(kind, dataset, test_set, Layout.of(columns, root), settings)
     if start is None and data.start and views is None and preset == "default":
-        start = data.start
-        log.info(
-            "These are decisions on a pick, so training starts from %s.",
-            "the default picker" if start == PICKER else start,
-        )
+        start = SHIPPED_PICKER if data.start == PICKER else data.start
+        name = "the default picker" if data.start == PICKER else data.start
+        log.info("These are decisions on a pick, so training starts from %s.", name)
 
     if (start or base) and views is not None:
         raise PhotoviewsError("A run to start from or stand on brings its own views. Leave out --views.")
@@ -104,7 +104,7 @@ def recipe_for(settings: Settings, names: Views) -> Recipe:
     views, lineage = resolve_views(names), Lineage()
     for run in tuning_runs(views):
         lineage |= run.lineage
-    return Recipe(settings, views, lineage)
+    return Recipe(settings, views, lineage, module=own_module(settings.head))
 
 
 def _continuing(start: Run, settings: Settings) -> Recipe:

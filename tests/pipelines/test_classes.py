@@ -82,15 +82,24 @@ def test_bad_input_names_the_class(classes, tmp_path):
     )
 
 
-def test_a_resaved_training_photo_is_no_test(classes, tmp_path):
+def test_a_resaved_training_photo_is_no_test(classes, tmp_path, caplog):
     run = train("style", classes, tmp_path / "run", "color")
     path = run.dataset.photos.query("split == 'train' and label == 'red'")["path"].iloc[0]
     save(
         Image.open(classes / path).resize((100, 75)),
         make_classes(tmp_path / "new", ["red"], 3, first=50) / "red" / "copy.png",
     )
-    with pytest.raises(PhotoviewsError, match=r"1 of the 4 photos .* red/copy\.png"):
-        evaluate(run, tmp_path / "new")
+    assert evaluate(run, tmp_path / "new").n["accuracy"] == 3
+    assert "1 of the 4 photos" in caplog.text and "red/copy.png" in caplog.text
+
+
+def test_known_classes_in_another_case_beside_new_ones(classes, tmp_path):
+    run = train("fewshot", classes, tmp_path / "run", "color", head="means")
+    photos = make_classes(tmp_path / "photos", ("red", "cyan", "magenta"), each=6, first=50)
+    (photos / "red").rename(photos / "Red")
+    table = evaluate(run, photos, shots=2, episodes=10)
+    assert table.n[["accuracy", "accuracy_known", "accuracy_new", "recall:red"]].tolist() == [18, 6, 12, 6]
+    assert "unseen_2way_2shot" in table.index
 
 
 @needs_data

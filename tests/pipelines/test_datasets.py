@@ -91,6 +91,19 @@ def test_an_unclear_table_names_the_line_and_the_cause(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize("ending", ["xlsx", "parquet"])
+def test_workbooks_and_parquet_files_read_as_csv_does(read, tmp_path, ending):
+    expected, path = read(CLEAN).photos, tmp_path / f"table.{ending}"
+    if ending == "xlsx":
+        expected.to_excel(path, index=False, startrow=2, startcol=1)
+    else:
+        expected.set_index("path").to_parquet(path)
+    pd.testing.assert_frame_equal(read_series(path).photos, expected)
+    path.write_bytes(path.read_bytes()[:300])
+    with pytest.raises(PhotoviewsError, match=f"Cannot read .*{ending}"):
+        read_series(path)
+
+
 def test_a_table_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(tables.MAX_TABLE_BYTES + 1)

@@ -90,6 +90,36 @@ def test_the_statistics_of_an_ablation(classes, tmp_path):
     assert table.loc["sift", ["difference_low", "difference_high"]].tolist() == pytest.approx(list(expected), abs=0.025)
 
 
+def test_two_axes_make_a_pivot_in_which_each_seed_draws_its_own_shots(classes, tmp_path):
+    grid = {"shots": [1, 4], "views": ["sift", "color"], "head": "means", "seeds": 2}
+    table = ablate("fewshot", classes, tmp_path, names_only=True, **grid).set_index("row")
+    assert table["against"].tolist()[:4] == ["", "shots=1, sift", "", "shots=4, sift"]
+    assert table["verdict"].tolist()[:4] == ["reference", "better"] * 2 and table.accuracy["names only"] > 0.5
+
+    runs = [run for run in map(Run.load, (tmp_path / "runs").iterdir()) if run.settings.shots == 1]
+    drawn = {
+        side: {frozenset(run.dataset.photos.query(f"split == {side!r}")["path"]) for run in runs}
+        for side in ("train", "test")
+    }
+    assert (len(drawn["train"]), len(drawn["test"])) == (2, 1)
+
+    def cell(row):
+        return f"{100 * table.accuracy[row]:.1f} ± {100 * table.seed_sd[row]:.1f}"
+
+    lines = (tmp_path / "results.md").read_text().splitlines()
+    assert lines[0] == "| Accuracy % | shots=1 | shots=4 |" and lines[4].startswith("| names only |")
+    assert lines[2] == f"| sift | {cell('shots=1, sift')} | {cell('shots=4, sift')} |"
+    assert lines[3].endswith(f"| **{cell('shots=4, color')}** |")
+    assert r"\textbf{" + cell("shots=4, color").replace("±", r"$\pm$") in (tmp_path / "results.tex").read_text()
+    assert "Along both axes" in (tmp_path / "index.html").read_text()
+
+
+def test_a_cell_that_cannot_train_stops_the_grid_before_any_does(classes, tmp_path):
+    with pytest.raises(PhotoviewsError, match="fewer than 9 shots"):
+        ablate("fewshot", classes, tmp_path / "out", views=["color"], shots=[1, 9])
+    assert not (tmp_path / "out").exists()
+
+
 def test_quoted_rows_and_rows_without_weights_are_marked(series, tmp_path, monkeypatch):
     def offline():
         raise NoWeightsError("Cannot download.")

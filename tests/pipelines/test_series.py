@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,9 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import accuracy_score, f1_score, log_loss
 
 from photoviews.featurestore.errors import PhotoviewsError
+from photoviews.heads.catalog import HEADS
 from photoviews.pipelines import Compute, define_view, evaluate, read_views, train
-from photoviews.pipelines.runs.run import Run
+from photoviews.pipelines.runs.run import SHIPPED_PICKER, Run
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +22,7 @@ def run(series, tmp_path_factory):
 
 @pytest.mark.parametrize(
     "changes",
-    [{}, {"head": "linear"}, {"head": "mvg"}, {"preset": "paper"}, {"head": "mvg", "fusion": "join", "graph": "off"}],
+    [{"head": head} for head in HEADS["series"]] + [{"preset": "paper"}, {"fusion": "join", "graph": "off"}],
 )
 def test_every_head_learns_that_sharp_is_better(series, tmp_path, changes):
     table = evaluate(train("series", series, tmp_path, "color,focus", **changes))
@@ -65,14 +67,27 @@ def test_the_test_labels_do_not_touch_the_head(series, run, tmp_path):
     assert evaluate(other).value["accuracy"] == 1 - evaluate(run).value["accuracy"]
 
 
-def test_training_photos_are_refused_as_a_test_even_renamed(series, run, tmp_path):
-    assert "used in training" in cli("evaluate", run.folder, series, code=1).stderr
+def test_training_photos_are_no_test_even_renamed(series, run, tmp_path, caplog):
+    with pytest.raises(PhotoviewsError, match="used in training"):
+        evaluate(run, series)
     table = make_series(tmp_path, 3, first=100)
     shutil.copy(
         series.parent / run.dataset.photos.query("split == 'validation'")["path"].iloc[0], tmp_path / "100-0.jpg"
     )
-    with pytest.raises(PhotoviewsError, match=r"1 of the 9 photos .* 100-0\.jpg"):
-        evaluate(run, table)
+    assert evaluate(run, table).n["top1"] == 2  # its whole series is left out
+    assert "1 of the 9 photos" in caplog.text and "100-0.jpg" in caplog.text
+
+
+def test_the_name_picker_yields_to_a_run_of_that_name(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert Run.load("picker").folder == SHIPPED_PICKER
+    assert Run.load(shutil.copytree(run.folder, Path("picker")).name).folder == tmp_path / "picker"
+
+
+def test_panet_gets_its_maps_cell_by_cell(series, tmp_path, monkeypatch):
+    monkeypatch.setattr("photoviews.featurestore.backbones.encoders._has_openvino", lambda: False)
+    run = train("series", series, tmp_path, "resnet18:size=64:layer=2:grid=2,sift", head="panet", epochs=5, reduce=32)
+    assert [reducer.width for reducer in run.reducers] == [4 * 128, 32] and evaluate(run).value["accuracy"] > 0.9
 
 
 def test_a_run_works_when_copied_and_from_an_empty_store(run, tmp_path):
