@@ -1,7 +1,10 @@
 """Errors that a user can fix. The command line prints them without a traceback."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+OUT_OF_MEMORY = "there is not enough memory for it; free some, or lower --workers"
 
 
 class PhotoviewsError(Exception):
@@ -14,6 +17,12 @@ class UnreadablePhotoError(PhotoviewsError):
 
 class NoWeightsError(PhotoviewsError):
     """A backbone's weights cannot be downloaded."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Only CUDA has a class for it. MPS, the CPU's allocator and the codecs just say so."""
+    said = re.search(r"(out of|not enough|[iu]nsufficient|allocate) memory", str(error), re.IGNORECASE)
+    return bool(said) or type(error).__name__.endswith("MemoryError")
 
 
 def unknown(what: str, name: str, choices: Iterable[str]) -> PhotoviewsError:

@@ -13,7 +13,7 @@ import cv2
 from PIL import Image
 
 from photoviews.featurestore.decode import decode
-from photoviews.featurestore.errors import PhotoviewsError, UnreadablePhotoError
+from photoviews.featurestore.errors import OUT_OF_MEMORY, PhotoviewsError, UnreadablePhotoError
 from photoviews.featurestore.extraction.decoders import Reply, Request
 from photoviews.featurestore.files import RAW_SUFFIXES, suffix
 from photoviews.featurestore.photo import Photo
@@ -73,6 +73,8 @@ def main() -> None:
                     answer = prepare(message, views)
             except UnreadablePhotoError as error:
                 answer = Reply(failure=str(error))
+            except MemoryError:
+                answer = Reply(failure=OUT_OF_MEMORY)
             except PhotoviewsError as error:
                 answer = error
             except ImportError as error:

@@ -15,6 +15,7 @@ import numpy as np
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.extraction.identify import Progress, identify, visible_sample
 from photoviews.featurestore.extraction.scheduling import Compute, run_tasks
+from photoviews.featurestore.extraction.stale import set_aside_stale_rows
 from photoviews.featurestore.store.ids import locate, to_hex
 from photoviews.featurestore.store.store import MARKER, Store
 from photoviews.featurestore.views.base import View
@@ -46,6 +47,7 @@ def extract_views(
     store = Store(compute.store)
     ids, failures = identify(paths, store, compute, progress)
     result = Extraction(ids, np.zeros(len(ids), bool), failures)
+    set_aside_stale_rows(paths, ids, result.usable, store, compute, progress)
     needs = np.stack([store.table(view.cache_key).missing(ids) for view in views], axis=1)  # (photos, views)
     needs &= result.usable[:, None]
     wanted = needs.any(axis=1)
@@ -113,6 +115,9 @@ def _run(
     finally:
         close_idle_decoders()
     compact()
+    with suppress(OSError):
+        for path in store.abandoned():
+            path.unlink()
     for number, count in photos.items():
         if count >= store.views().get(views[number].cache_key, {}).get("timed_photos", 0):
             store.describe(views[number], milliseconds=round(1000 * seconds[number] / count, 3), timed_photos=count)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 from blake3 import blake3
 
-from photoviews.featurestore.errors import UnreadablePhotoError
+from photoviews.featurestore.errors import OUT_OF_MEMORY, UnreadablePhotoError
 
 ID_BYTES = 16
 MAX_FILE_BYTES = 2 * 1024**3
@@ -24,6 +24,8 @@ def read_photo(path: str) -> bytes:
             return file.read()
     except OSError as error:
         raise UnreadablePhotoError(error.strerror) from error
+    except MemoryError as error:
+        raise UnreadablePhotoError(OUT_OF_MEMORY) from error
 
 
 def content_id(data: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""The store's folder: one table of shards for each view, and one that remembers files' hashes."""
+"""The store's folder: one table of shards for each view, and those that remember files' hashes and revisions."""
 
 import json
 import os
@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from photoviews.featurestore.errors import PhotoviewsError
-from photoviews.featurestore.files import TEMPORARY_SUFFIX, cache_folder, read_json, write_whole
+from photoviews.featurestore.files import TEMPORARY_PATTERN, cache_folder, read_json, write_whole
+from photoviews.featurestore.store.revisions import Revisions, ViewTable
 from photoviews.featurestore.store.shard import FORMAT, SHARD_PATTERN
 from photoviews.featurestore.store.table import DAMAGED_SUFFIX, ShardTable
 from photoviews.featurestore.views.base import View
@@ -25,6 +26,7 @@ class Store:
     def __init__(self, root: str | Path | None = None) -> None:
         self.root = Path(root or os.environ.get("PHOTOVIEWS_STORE") or cache_folder() / "store").expanduser().absolute()
         self.hashes = ShardTable(self.root / "photo-hashes")
+        self.revisions = Revisions(self.root)
         self._tables: dict[str, ShardTable] = {}
         if self.root.is_file():
             raise PhotoviewsError(f"The store {self.root} is a file. Give --store a folder.")
@@ -34,7 +36,7 @@ class Store:
             )
 
     def table(self, cache_key: str) -> ShardTable:
-        return self._tables.setdefault(cache_key, ShardTable(self.root / "views" / cache_key))
+        return self._tables.setdefault(cache_key, ViewTable(self.root / "views" / cache_key, self.revisions))
 
     def views(self) -> dict[str, dict[str, Any]]:
         """The description of each view held, by cache key."""
@@ -48,7 +50,9 @@ class Store:
         return described
 
     def tables(self) -> list[ShardTable]:
-        return [self.hashes, *map(self.table, self.views())] if (self.root / MARKER).exists() else []
+        if not (self.root / MARKER).exists():
+            return []
+        return [self.hashes, self.revisions.same, self.revisions.changed, *map(self.table, self.views())]
 
     def create(self) -> None:
         if not (self.root / MARKER).exists():
@@ -72,11 +76,14 @@ class Store:
 
     def leftovers(self) -> list[Path]:
         """Damaged shards, and the temporary files of killed jobs."""
+        pattern = SHARD_PATTERN.replace(".h5", DAMAGED_SUFFIX)
+        return [path for table in self.tables() for path in table.folder.glob(pattern)] + self.abandoned()
+
+    def abandoned(self) -> list[Path]:
         found: list[Path] = []
         for table in self.tables():
-            found += table.folder.glob(SHARD_PATTERN.replace(".h5", DAMAGED_SUFFIX))
-            for path in table.folder.glob(f".{'[0-9a-f]' * 16}{TEMPORARY_SUFFIX}"):
-                with suppress(FileNotFoundError):
+            for path in table.folder.glob(TEMPORARY_PATTERN):
+                with suppress(OSError):  # renamed meanwhile
                     if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
                         found.append(path)
         return found

@@ -4,8 +4,10 @@ There is no lock and no index. Shards only appear whole, and a merge writes its 
 sources, so a reader that finds a shard gone just looks again.
 """
 
+import errno
 import logging
 import math
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -35,10 +37,11 @@ class ShardTable:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.damaged: dict[Path, str] = {}
+        self._gone: set[Path] = set()  # NFS may go on listing a shard that another machine has merged away
         self._ids: dict[Path, np.ndarray] = {}  # safe to keep, since shards never change
 
     def shards(self) -> list[Path]:
-        return [path for path in sorted(self.folder.glob(shard.SHARD_PATTERN)) if path not in self.damaged]
+        return sorted(set(self.folder.glob(shard.SHARD_PATTERN)) - self._gone - self.damaged.keys())
 
     def ids(self) -> np.ndarray:  # (rows, 2)
         """The ids of all shards, end to end."""
@@ -139,7 +142,7 @@ class ShardTable:
     def _next_merge(self) -> list[Path]:
         by_size: dict[int, dict[Path, int]] = defaultdict(dict)
         for path in self.shards():
-            with suppress(FileNotFoundError):
+            with self._tolerating_loss(path):
                 if (size := path.stat().st_size) <= MERGE_BYTES / 2:
                     size_class = int(math.log(max(size, _SMALLEST_CLASS_BYTES), MERGE_COUNT))
                     by_size[size_class][path] = size
@@ -154,10 +157,16 @@ class ShardTable:
         """A shard that was merged away or is damaged leaves its rows missing, and nothing worse."""
         try:
             yield
-        except FileNotFoundError:
-            if path.is_symlink():  # a dead link would be listed again for ever
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ESTALE):
+                raise
+            self._gone.add(path)
+            if os.path.islink(path):
                 self.damaged[path] = "it is a link to nothing"
         except shard.DamagedShardError as error:
+            if not os.path.exists(path):  # it went while HDF5 was reading it
+                self._gone.add(path)
+                return
             log.warning("The shard %s is damaged: %s. Its rows will be computed again.", path, error)
             self.damaged[path] = str(error)
             with suppress(OSError):  # a read-only store keeps it, and we just look past it

@@ -1,8 +1,8 @@
 """What a view is: what it needs, how a head scales it, and the two hashes that name it.
 
-The *fingerprint* stands for what a view means, and a run depends on it. The *cache key* adds the revisions of the
-view and of decoding, and a stored row depends on it. So a fix to either orphans no run and serves no stale row.
-Both hash only what is declared here, never code.
+The *fingerprint* stands for what a view means, and a run depends on it. The *cache key* adds the view's revision,
+and a stored row depends on it. So a fix orphans no run and serves no stale row. Both hash only what is declared here,
+never code. A fix to decoding changes neither: store/revisions.py sets aside the rows of the photos that it touches.
 """
 
 from __future__ import annotations
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from photoviews.featurestore.photo import Photo
 
 DECODE_POLICY = "upright-srgb-1024-v1"  # what decoded pixels are meant to be
-DECODE_REVISION = 1  # raise it when a fix changes the pixels of some files
 
 
 class Scaling(Enum):
@@ -74,8 +73,8 @@ class View:
 
     @cached_property
     def cache_key(self) -> str:
-        revisions = [self.revision, DECODE_REVISION, *(view.cache_key for view in self.needs.views)]
-        return self.fingerprint if revisions == [1, 1] else _short_hash([self.fingerprint, revisions])
+        revisions = [self.revision, *(view.cache_key for view in self.needs.views)]
+        return self.fingerprint if revisions == [1] else _short_hash([self.fingerprint, revisions])
 
 
 def _short_hash(value: object) -> str:

@@ -76,6 +76,7 @@ def test_a_new_revision_serves_no_stale_row_and_orphans_no_run(classes, tmp_path
     run = train("style", classes, tmp_path / "run", "color")
     extract(tmp_path / "photos", "color")
     assert extract(tmp_path / "photos", [replace(make_view("color"), revision=2)]).counts["computed"] == 2
-    monkeypatch.setattr("photoviews.featurestore.views.base.DECODE_REVISION", 99)
+    monkeypatch.setattr("photoviews.featurestore.store.revisions.DECODE_REVISION", 99)
+    monkeypatch.setattr("photoviews.featurestore.formats.fixes.decodes_differently", lambda data, raw: True)
     assert extract(tmp_path / "photos", "color").counts["computed"] == 2
     assert evaluate(run.folder, make_classes(tmp_path / "new", each=2, first=50)).value["accuracy"] == 1

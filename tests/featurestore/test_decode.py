@@ -1,11 +1,15 @@
 import io
 import struct
 import zlib
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import tifffile
-from helpers import DATA, cosines, needs_data, picture
+from cameras import encoded, error
+from helpers import DATA, cli, cosines, needs_data, picture
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps
 
 from photoviews.featurestore.decode import decode
@@ -13,16 +17,7 @@ from photoviews.featurestore.errors import UnreadablePhotoError
 from photoviews.pipelines import extract, read_views
 
 FORMATS = ["JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF"]
-
-
-def encoded(image, kind, **options):
-    content = io.BytesIO()
-    image.save(content, kind, **options)
-    return content.getvalue()
-
-
-def error(a, b):
-    return np.abs(np.asarray(a, float) - np.asarray(b, float)).mean()
+FURTHER_FORMATS = {"gif": "GIF", "bmp": "BMP", "jxl": "JXL", "jp2": "JPEG2000", "ppm": "PPM"}
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -35,11 +30,56 @@ def test_every_format_comes_out_upright(kind, orientation):
     assert error(decode(encoded(stored, kind, exif=exif.tobytes(), **options)).pixels, expected) < 6
 
 
-@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("kind", [*FORMATS, *FURTHER_FORMATS.values()])
 def test_truncated_files_are_refused(kind):
     content = encoded(picture(1, (400, 300)), kind)
     with pytest.raises(UnreadablePhotoError):
         decode(content[: len(content) * 2 // 3])
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+def test_half_a_jpeg_with_an_end_marker_is_damaged(mode, options):
+    content = encoded(picture(1, (400, 300)).convert(mode), "JPEG", **options)
+    with pytest.raises(UnreadablePhotoError, match="damaged"):
+        decode(content[: len(content) // 2] + b"\xff\xd9")
+
+
+def test_a_whole_jpeg_passes_with_a_grey_half_or_with_stray_bytes():
+    image = picture(1)
+    image.paste((128, 128, 128), (0, 48, 128, 96))
+    content = encoded(image, "JPEG")
+    for variant in (content, content + b"a film" * 99, content[:-2] + b"stray" * 9 + content[-2:]):
+        assert error(decode(variant).pixels, Image.open(io.BytesIO(content))) == 0
+
+
+@given(st.integers(1, 2100), st.integers(1, 40), st.sampled_from([0, 1, 2]))
+def test_a_jpeg_has_the_pixels_that_pillow_gives(width, height, subsampling):
+    content = encoded(picture(0).resize((width, height)), "JPEG", subsampling=subsampling)
+    assert error(decode(content).original, Image.open(io.BytesIO(content))) == 0
+
+
+@needs_data
+def test_the_real_half_jpeg_is_named():
+    assert "damaged" in extract(DATA / "cases" / "damaged", "color").table()["cause"][0]
+
+
+@pytest.mark.parametrize("fault", [MemoryError(), OSError("out of memory when reading image file")])
+def test_running_out_of_memory_is_not_called_damage(fault, monkeypatch):
+    monkeypatch.setattr(Image, "open", Mock(side_effect=fault))
+    with pytest.raises(UnreadablePhotoError, match="not enough memory"):
+        decode(b"any")
+
+
+def test_further_formats_are_read_and_the_rest_are_counted(tmp_path, store):
+    for ending, kind in FURTHER_FORMATS.items():
+        content = encoded(picture(1), kind)
+        assert error(decode(content).pixels, picture(1)) < 10, kind
+        (tmp_path / f"a.{ending}").write_bytes(content)
+    for name in ("a.MOV", "b.mov", "a.gpr", "a.xmp", "notes.txt", "Thumbs.db", "README"):
+        (tmp_path / name).touch()
+    result = cli("extract", tmp_path, "--views", "color")
+    assert "5 photos: 5 computed" in result.stdout and "does not read: 2 .mov, 1 .gpr." in result.stderr
 
 
 @pytest.mark.parametrize("size, working", [((4000, 3000), (750, 1000)), ((1500, 3000), (1024, 512)), ((9, 9), (9, 9))])
