@@ -6,13 +6,17 @@ import numpy as np
 
 # The promise is 0.995 on any photo, so a few probes must do better.
 LEAST_PROBE_COSINE = 0.9985
+_PADDING_STEP = 8  # the largest batch on a CPU, and the smallest chunk of a job
 
 Outputs = Sequence[np.ndarray]  # for each tap (photos, width)
 
 
 def in_batches(run: Callable[[np.ndarray], Outputs], pixels: np.ndarray, size: int) -> Outputs:
-    """Pads the last batch. Kernels are chosen by shape, so one shape keeps a photo's values free of its batch."""
-    padding = np.zeros((-len(pixels) % size, *pixels.shape[1:]), pixels.dtype)
+    """Pads the last batch. Kernels are chosen by shape, so one shape keeps a photo's values free of its batch.
+
+    A GPU's large batches are padded only to a multiple of `_PADDING_STEP`, or a few photos would cost as much as many.
+    """
+    padding = np.zeros((-len(pixels) % min(size, _PADDING_STEP), *pixels.shape[1:]), pixels.dtype)
     padded = np.concatenate([pixels, padding])
     batches = [run(padded[start : start + size]) for start in range(0, len(padded), size)]
     return [np.concatenate(parts)[: len(pixels)] for parts in zip(*batches, strict=True)]

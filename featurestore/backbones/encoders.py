@@ -52,7 +52,7 @@ def _has_openvino() -> bool:
 
 @cache
 def resolve_device(device: str) -> str:
-    """`auto` is CUDA where there is one, else Apple's MPS, else the CPU."""
+    """`auto` is the first CUDA card that works, else Apple's MPS, else the CPU."""
     if device == "cpu" or (device == "auto" and not _may_have_gpu()):
         return "cpu"
     import torch
@@ -61,10 +61,31 @@ def resolve_device(device: str) -> str:
     if torch.backends.mps.is_available():
         present.append("mps")
     present.append("cpu")
-    chosen = {"auto": present[0], "cuda": "cuda:0"}.get(device, device)
+    if device == "auto":
+        return next(filter(_works, present))
+    chosen = "cuda:0" if device == "cuda" else device
     if chosen not in present:
         raise PhotoviewsError(f"This machine has no device '{device}'. Give --device one of: {', '.join(present)}.")
+    if fault := _fault(chosen):
+        raise PhotoviewsError(f"Cannot use {chosen}: {fault}. Update its driver or PyTorch, or use --device cpu.")
     return chosen
+
+
+def _works(device: str) -> bool:
+    if fault := _fault(device):
+        log.warning("Cannot use %s, so the next device or the CPU does the work: %s.", device, fault)
+    return not fault
+
+
+def _fault(device: str) -> str | None:
+    """Tries a sum, since a card is counted even if its driver is too old or PyTorch has no kernels for it."""
+    import torch
+
+    try:
+        torch.ones(2, device=device).sum().item()
+    except (RuntimeError, AssertionError) as error:  # the latter from a build without CUDA
+        return str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+    return None
 
 
 def _may_have_gpu() -> bool:

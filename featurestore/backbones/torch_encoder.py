@@ -9,7 +9,7 @@ import torch
 from photoviews.featurestore.backbones.agreement import Outputs, agrees, in_batches, probe_pixels
 from photoviews.featurestore.backbones.catalog import EMBEDDING, Backbone, Tap
 from photoviews.featurestore.backbones.network import Network
-from photoviews.featurestore.errors import PhotoviewsError
+from photoviews.featurestore.errors import PhotoviewsError, is_out_of_memory
 
 
 def fast_dtype(device: torch.device) -> torch.dtype | None:
@@ -27,7 +27,6 @@ class TorchEncoder:
         self.batch = 8 if device == "cpu" else 64
         self.dtype: torch.dtype | None = None
         self._turn = threading.Lock()
-        self._exact = backbone.exact
         self._network = Network(backbone, taps).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if not backbone.exact and (dtype := fast_dtype(self.device)):
             probes = probe_pixels(backbone.size)
@@ -42,11 +41,12 @@ class TorchEncoder:
             while True:
                 try:
                     return in_batches(self._run, pixels, self.batch)
-                except torch.OutOfMemoryError as error:
+                except RuntimeError as error:
+                    if not is_out_of_memory(error):
+                        raise
                     if self.batch == 1:
-                        raise PhotoviewsError(
-                            f"{self.device} is out of memory. Free it, or use --device cpu."
-                        ) from error
+                        remedy = "lower --workers" if self.device.type == "cpu" else "use --device cpu"
+                        raise PhotoviewsError(f"{self.device} is out of memory. Free it, or {remedy}.") from error
                     self.batch //= 2
 
     def _run(self, pixels: np.ndarray) -> Outputs:
@@ -54,6 +54,6 @@ class TorchEncoder:
         if self.device.type == "cuda":
             batch = batch.pin_memory()
         precision = torch.autocast(self.device.type, self.dtype) if self.dtype else nullcontext()
-        with torch.inference_mode(), precision, torch.backends.cudnn.flags(enabled=True, allow_tf32=not self._exact):
+        with torch.inference_mode(), precision:
             outputs = self._network(batch.to(self.device, non_blocking=True))
             return [values.float().cpu().numpy() for values in outputs]

@@ -3,14 +3,17 @@
 import logging
 import os
 import platform
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
 from functools import cache
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 
 from distributed import Client, Future, KilledWorker, get_worker, wait
-from distributed.client import FutureCancelledError
+from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError
 from xxhash import xxh3_64_hexdigest
 
 from photoviews.featurestore.errors import PhotoviewsError
@@ -32,14 +35,29 @@ def run_on_cluster(
         raise PhotoviewsError(
             f"No Dask scheduler answers at {address}. Start one, or leave out --scheduler."
         ) from error
-    with client, client.as_current():
+    with _without_tracebacks(), client, client.as_current():
         try:
             _check_workers(client, shared)
             _drive(client, iter(tasks), on_result, shared)
         except KilledWorker as error:
             raise PhotoviewsError("One task killed several workers. Give them more memory, and run again.") from error
-        except (FutureCancelledError, ConnectionError) as error:
+        except (CancelledError, ClosedClientError, CommClosedError, ConnectionError) as error:
             raise PhotoviewsError(f"Lost the scheduler at {address}. What is finished is kept; run again.") from error
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """The client logs several as it tries to reach a lost scheduler, and they would bury our one line."""
+
+    def is_plain(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    client_log = logging.getLogger("distributed.client")
+    client_log.addFilter(is_plain)
+    try:
+        yield
+    finally:
+        client_log.removeFilter(is_plain)
 
 
 def _check_workers(client: Client, shared: list[str]) -> None:

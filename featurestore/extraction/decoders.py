@@ -22,6 +22,8 @@ from photoviews.featurestore.views.base import View
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # Without these, glibc hands each photo's buffers back to the kernel and faults them in again for the next.
 _KEEP_BUFFERS = {"MALLOC_TRIM_THRESHOLD_": str(2**28), "MALLOC_MMAP_MAX_": "0"}
+# A CRW file counts seconds on the camera's clock, and Exiv2 would move them to this machine's time zone.
+_NO_TIME_ZONE = {"TZ": "UTC0"}
 
 
 @dataclass(frozen=True)
@@ -45,20 +47,24 @@ class Decoder:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._views: list[View] = []
+        self._has_views = False
 
     def use(self, views: Sequence[View]) -> None:
+        """The process stays: on a cluster, each task brings its own copy of the same views."""
         if self._views != list(views):
-            self._views = list(views)
-            self.close()
+            self._views, self._has_views = list(views), False
 
     def prepare(self, request: Request) -> Reply:
         for _ in range(2):  # the first death may be a kill from outside; the second is the photo's doing
+            if self._process is None:
+                self._start()
             try:
-                if self._process is None:
-                    self._start()
+                if not self._has_views:
+                    self._ask(cloudpickle.dumps(self._views))  # by value, so that a view from a notebook works too
+                    self._has_views = True
                 reply: Reply = self._ask(request)
                 return reply
-            except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            except (EOFError, OSError, pickle.UnpicklingError):  # a dead pipe is EINVAL on Windows, not EPIPE
                 self.close()
         return Reply(failure="it crashed or hung the decoder")
 
@@ -77,11 +83,11 @@ class Decoder:
             env=os.environ
             | _ONE_THREAD
             | _KEEP_BUFFERS
+            | _NO_TIME_ZONE
             | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             start_new_session=True,  # Ctrl-C is the parent's to handle
         )
-        # By value, so that a view defined in a notebook works too.
-        self._ask(cloudpickle.dumps(self._views))
+        self._has_views = False
 
     def _ask(self, message: object) -> Any:
         assert self._process and self._process.stdin and self._process.stdout

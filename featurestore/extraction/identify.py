@@ -11,6 +11,7 @@ import numpy as np
 from xxhash import xxh3_128_digest
 
 from photoviews.featurestore.errors import PhotoviewsError, UnreadablePhotoError
+from photoviews.featurestore.extraction.change_time import change_time_ns
 from photoviews.featurestore.extraction.context import is_interrupted
 from photoviews.featurestore.extraction.scheduling import Compute, run_tasks
 from photoviews.featurestore.store.ids import ID_BYTES, content_id, pack, read_photo
@@ -67,13 +68,16 @@ def _file_key(path: str) -> bytes:
     """Changes whenever the file may have. A file too fresh for its times to show the next edit gets no key."""
     try:
         status = os.stat(path)
+        changed = change_time_ns(path, status)
     except OSError:
         return _NO_KEY
-    has_fine_clock = status.st_mtime_ns % 10**7 or status.st_ctime_ns % 10**7
-    tick = _FINE_TICK_NS if has_fine_clock else _COARSE_TICK_NS
-    if 0 <= time.time_ns() - status.st_ctime_ns < tick:
+    if changed is None:
         return _NO_KEY
-    return xxh3_128_digest(os.fsencode(f"{path}\0{status.st_size}\0{status.st_mtime_ns}\0{status.st_ctime_ns}"))
+    has_fine_clock = status.st_mtime_ns % 10**7 or changed % 10**7
+    tick = _FINE_TICK_NS if has_fine_clock else _COARSE_TICK_NS
+    if 0 <= time.time_ns() - changed < tick:
+        return _NO_KEY
+    return xxh3_128_digest(os.fsencode(f"{path}\0{status.st_size}\0{status.st_mtime_ns}\0{changed}"))
 
 
 def _hash_files(paths: dict[int, str], store_root: str) -> dict[int, bytes | str]:

@@ -16,7 +16,7 @@ from distributed import Client
 from helpers import cli, make_photos, spawn
 
 import photoviews.featurestore
-from photoviews.pipelines import Compute, ablate, read_views
+from photoviews.pipelines import Compute, ablate, define_view, read_views
 
 
 def free_port():
@@ -104,6 +104,31 @@ def test_a_worker_of_another_version(cluster, tmp_path, store):
     cluster.add_worker(env=os.environ | {"PYTHONPATH": str(tmp_path / "other")})
     message = cli("extract", tmp_path / "photos", "--views", "color", "--scheduler", cluster.address, code=1).stderr
     assert "Install the same version" in message
+
+
+def test_a_lost_scheduler(cluster, tmp_path, store):
+    make_photos(tmp_path / "photos", 200)
+    cluster.add_worker()
+    command = spawn("extract", tmp_path / "photos", "--views", "sift,focus", "--scheduler", cluster.address)
+    while not list(store.glob("views/*/*.h5")):
+        assert command.poll() is None, command.communicate()
+        time.sleep(0.01)
+    cluster.client.close()
+    cluster.processes[0].kill()
+    message = command.communicate(timeout=90)[1]
+    assert command.returncode == 1 and "Lost the scheduler" in message and "Traceback" not in message, message
+
+
+def test_a_worker_keeps_its_decoder_from_task_to_task(cluster, tmp_path, store):
+    make_photos(tmp_path / "photos", 24)
+    cluster.add_worker()
+
+    @define_view()
+    def process(photo):
+        return [os.getpid()]
+
+    found = read_views(tmp_path / "photos", [process, "color"], compute=Compute(scheduler=cluster.address))
+    assert len(np.unique(found["process"])) == 1
 
 
 def test_an_absent_scheduler(tmp_path, store, monkeypatch):
