@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import csv
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from photoviews.featurestore.errors import PhotoviewsError
-from photoviews.featurestore.files import OUTPUT_MARKER, write_whole
+from photoviews.featurestore.files import OUTPUT_MARKER, sweeping, write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,6 +40,28 @@ def claim_folder(out: str | Path, purpose: str) -> Path:
     return folder
 
 
+@contextmanager
+def holding_folder(out: str | Path, purpose: str) -> Iterator[Path]:
+    """Claims the folder for one command at a time, and clears what a killed one left there."""
+    from filelock import FileLock, Timeout
+
+    folder = claim_folder(out, purpose).resolve()
+    try:
+        held = FileLock(folder / f"{OUTPUT_MARKER}.lock").acquire(blocking=False)
+    except Timeout:
+        raise PhotoviewsError(f"Another {purpose} is writing to {out}. Wait for it, or name another --out.") from None
+    with held, sweeping([folder]):
+        yield folder
+
+
+def remove_other_previews(folder: Path, photo_ids: Iterable[str]) -> None:
+    """Those of photos that are gone, which a folder that is passed on would still show, and the drafts of any."""
+    wanted = {f"{photo_id}.jpg" for photo_id in photo_ids}
+    for path in folder.glob("[0-9a-f]" * 32 + ".*"):
+        if path.name not in wanted:
+            path.unlink(missing_ok=True)
+
+
 def new_file(out: str | Path) -> Path:
     path = Path(out).expanduser()
     if path.exists():
@@ -54,7 +79,10 @@ def csv_text(table: pd.DataFrame) -> str:
         shield = "./" if str(name).startswith("path") else "'"
         safe[name] = table[name].astype("str").str.replace("^" + FORMULA_START, shield, regex=True)
     safe.columns = safe.columns.astype("str").str.replace("^" + FORMULA_START, "'", regex=True)
-    return str(safe.to_csv(index=False, lineterminator="\n"))
+    text = str(safe.to_csv(index=False, lineterminator="\n"))
+    if "\r" in text:  # before Python 3.13 the writer leaves it bare, and readers end the row there
+        return str(safe.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_ALL))
+    return text
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
