@@ -12,6 +12,7 @@ import pandas as pd
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.extraction.scheduling import Compute
 from photoviews.pipelines.datasets.album import Album, unit_rows
+from photoviews.pipelines.datasets.layout import Columns, Layout
 from photoviews.pipelines.datasets.listing import list_photos
 from photoviews.pipelines.export.apps import App, find_app
 from photoviews.pipelines.export.lightroom import write_name_lists
@@ -21,12 +22,11 @@ from photoviews.pipelines.export.sidecars import require_some_written, unread, w
 from photoviews.pipelines.features import HERE
 from photoviews.pipelines.metadata.sources import Sources
 from photoviews.pipelines.outputs import check_folder, claim_folder, write_csv
+from photoviews.pipelines.tagging.styles import THRESHOLD
 from photoviews.pipelines.tagging.tags import NONE, choose_styles, rank_styles
 
 if TYPE_CHECKING:
     from photoviews.pipelines.runs.run import Run
-
-THRESHOLD = 0.15
 
 
 def tag(
@@ -36,35 +36,40 @@ def tag(
     styles: str | Sequence[str] | None = None,
     examples: str | Path | None = None,
     run: str | Path | Run | None = None,
-    threshold: float = THRESHOLD,
+    threshold: float | None = None,
     xmp: str | None = None,
     dry_run: bool = False,
+    columns: Columns = None,
+    root: str | Path | None = None,
     compute: Compute = HERE,
 ) -> pd.DataFrame:
     """Writes `tags.csv` and a page in `out`, and returns the tags: one row a file.
 
     The styles are those of `run`, or else those named in `styles` and shown in `examples`, or else Photozilla's
-    twenty. A photo whose best style has less confidence than `threshold` is tagged `none`.
+    twenty. A photo whose best style has less confidence than `threshold` is tagged `none`. Unless `threshold`
+    is given, so is one that is too unlikely to have any of the styles.
     """
     if run and (styles or examples):
         raise PhotoviewsError("A run brings its own styles. Give either --run, or --styles and --examples.")
-    if not 0 <= threshold <= 1:
+    if threshold is not None and not 0 <= threshold <= 1:
         raise PhotoviewsError(f"--threshold must be from 0 to 1, not {threshold}.")
     check_folder(out, "tag")
     app = find_app(xmp) if xmp else None
-    root, paths = list_photos(dataset)
+    root, paths = list_photos(dataset, Layout.of(columns, root))
     if run:
         from photoviews.pipelines.runs.run import Run  # only here, since it needs torch
 
         run = Run.load(run).of_kind("style", "fewshot")
         album = Album.read(root, paths, run.views, compute, folder := claim_folder(out, "tag"))
         names, confidence = run.classes, np.exp(run.score(album.features).class_log_probabilities())
+        least_chance = 0.0
     else:
         known = choose_styles(styles, examples, compute)
         album = Album.read(root, paths, ["clip"], compute, folder := claim_folder(out, "tag"))
-        names = known.names
+        names, least_chance = known.names, known.least_chance
         confidence = known.confidence(unit_rows(album.view("clip")), album.capture["aspect"].to_numpy())
-    photos = rank_styles(names, confidence, threshold)
+    limits = (THRESHOLD, least_chance) if threshold is None else (threshold, 0)
+    photos = rank_styles(names, confidence, *limits)
 
     tags = album.by_file(photos).sort_values("path", ignore_index=True)
     write_csv(tags, folder / "tags.csv")

@@ -63,9 +63,7 @@ def similar(
         query = unit_rows(model.score(wanted).embeddings()).mean(axis=0)
         similarity = unit_rows(model.score(photos).embeddings()) @ query
     else:
-        query, similarity = unit_rows(wanted.read(views[0])).mean(axis=0), np.empty(len(photos.ids))
-        for rows, block in photos.pieces(views[0]):
-            similarity[rows] = unit_rows(block) @ query
+        similarity = cosines_with(unit_rows(wanted.read(views[0])).mean(axis=0), photos, views[0])
 
     table = pd.DataFrame({"path": photos.paths, "similarity": similarity.astype(float).round(4)})
     # A copy elsewhere is a find; only the liked files themselves are not.
@@ -77,3 +75,11 @@ def similar(
     if threshold is not None:
         return table[table["similarity"] >= threshold].head(count or len(table))
     return table.head(count or COUNT)
+
+
+def cosines_with(query: np.ndarray, photos: Features, view: View) -> np.ndarray:  # (width,) -> (photos,)
+    """Each photo's row at unit length, times `query`. Only a block of the view is held at a time."""
+    products, lengths = np.empty(len(photos.ids)), np.empty(len(photos.ids))
+    for rows, block in photos.pieces(view):
+        products[rows], lengths[rows] = np.vecdot(block, query), np.sqrt(np.vecdot(block, block))
+    return np.divide(products, lengths, out=np.zeros_like(products), where=lengths > 0)

@@ -11,7 +11,8 @@ from photoviews.featurestore.extraction.scheduling import Compute
 from photoviews.featurestore.views.catalog import parse_views
 from photoviews.featurestore.views.columns import CAPTURE_COLUMNS
 from photoviews.pipelines.datasets.album import unit_rows
-from photoviews.pipelines.tagging.styles import Styles, photozilla_styles, style_key
+from photoviews.pipelines.tagging.names import photozilla_styles, style_key
+from photoviews.pipelines.tagging.styles import THRESHOLD, Styles
 
 NONE = "none"
 _RUNNERS_UP = 2
@@ -37,11 +38,17 @@ def choose_styles(styles: str | Sequence[str] | None, examples: str | Path | Non
     return Styles.named(list(names.values())).taught(unit_rows(features.read(clip)), aspects, labels)
 
 
-def rank_styles(names: list[str], confidence: np.ndarray, threshold: float) -> pd.DataFrame:  # (photos, styles)
-    """`style` and `confidence`, then the runners-up. Under `none`, these are the likeliest styles."""
+def rank_styles(
+    names: list[str], confidence: np.ndarray, threshold: float = THRESHOLD, least_chance: float = 0
+) -> pd.DataFrame:
+    """From `confidence` (photos, styles): `style` and `confidence`, then the runners-up.
+
+    The style is `none` if the best is under `threshold`, or all together are under `least_chance`. The runners-up
+    are then the likeliest styles.
+    """
     order = np.argsort(-confidence, axis=1, kind="stable")[:, : 1 + _RUNNERS_UP]
     styles, values = np.array(names, object)[order], np.take_along_axis(confidence, order, axis=1).astype(float)
-    none = values[:, 0] < threshold
+    none = (values[:, 0] < threshold) | (confidence.sum(axis=1) < least_chance)
     styles[none] = np.c_[np.full(none.sum(), NONE, object), styles[none, :-1]]
     values[none] = np.c_[1 - values[none, 0], values[none, :-1]]
     columns: dict[str, np.ndarray] = {}
