@@ -7,6 +7,7 @@ import functools
 import gc
 import json
 import logging
+import os
 import shlex
 import sys
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from photoviews import pipelines
-from photoviews.featurestore.errors import PhotoviewsError
+from photoviews.featurestore.errors import PhotoviewsError, is_out_of_memory
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,6 +42,8 @@ class _Commands(click.Group):
         # Importing torch makes a million objects, which the collector would search again and again, and at exit.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        # By default torch's idle threads spin, so two jobs at once take each other's cores.
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
@@ -49,8 +52,15 @@ class _Commands(click.Group):
             raise click.ClickException(f"{error.filename or 'A file'}: {error.strerror or error}.") from error
         except PhotoviewsError as error:
             raise click.ClickException(str(error)) from error
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
+            raise click.ClickException("Out of memory. Free some, or use fewer --workers or views.") from error
         except KeyboardInterrupt:
-            click.echo("Interrupted. What is done is kept; run the command again to go on.", err=True)
+            if ctx.invoked_subcommand in ("train", "fit"):
+                click.echo("Interrupted. Nothing trained is saved; only the photos' views are kept.", err=True)
+            else:
+                click.echo("Interrupted. What is done is kept; run the command again to go on.", err=True)
             ctx.exit(EXIT_INTERRUPTED)
 
 
