@@ -10,7 +10,20 @@ from pathlib import Path
 import click
 from harness import Bench
 
-SUITES = ("extraction", "commands", "heads", "scale", "accuracy", "review", "taste", "culling", "tagging", "cluster")
+SUITES = (
+    "ratings",
+    "picker",
+    "extraction",
+    "commands",
+    "heads",
+    "scale",
+    "accuracy",
+    "review",
+    "taste",
+    "culling",
+    "tagging",
+    "cluster",
+)
 
 
 @click.command(help=__doc__)
