@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 from photoviews.featurestore.errors import PhotoviewsError, some_of
-from photoviews.featurestore.files import OUTPUT_MARKER, TEMPORARY_SUFFIX, find_photos, replacing
+from photoviews.featurestore.files import OUTPUT_MARKER, TEMPORARY_SUFFIX, find_photos, replacing, sweeping
 from photoviews.pipelines.export.apps import App
 from photoviews.pipelines.export.companions import Companions
 from photoviews.pipelines.export.marking import Marks, mark
@@ -60,10 +60,11 @@ class Copier:
         """Takes `path`, `photo`, `id` and `keep`. Gives, and lists in `out`/copies.csv, what became of each file."""
         self._claim_folder()
         companions, rows = Companions(self.sources), list[_Row]()
-        for _, photo in itertools.groupby(files.sort_values("photo").itertuples(), lambda file: file.photo):
-            twins = list(photo)
-            ids = {file.path: file.id for file in twins}
-            rows += self._copy_keeper(ids, companions) if twins[0].keep else self._find_stale(ids)
+        with sweeping(() if self.dry_run else (self._target(path, path, 1).parent for path in files["path"])):
+            for _, photo in itertools.groupby(files.sort_values("photo").itertuples(), lambda file: file.photo):
+                twins = list(photo)
+                ids = {file.path: file.id for file in twins}
+                rows += self._copy_keeper(ids, companions) if twins[0].keep else self._find_stale(ids)
         table = pd.DataFrame(rows, columns=["path", "path_copy", "result", "marks_inside"])
         write_csv(table, out / "copies.csv")
         self._report(table, out / "copies.csv")
@@ -72,7 +73,7 @@ class Copier:
     def _claim_folder(self) -> None:
         if not self.dry_run:
             self.folder.mkdir(parents=True, exist_ok=True)
-            if self.folder.is_relative_to(self.sources.root) and not find_photos(self.folder):
+            if self.folder.is_relative_to(self.sources.root) and not find_photos(self.folder, quiet=True):
                 (self.folder / OUTPUT_MARKER).write_text("copies\n")  # or the next run would pick the copies
 
     def _copy_keeper(self, ids: dict[str, str], companions: Companions) -> Iterator[_Row]:
@@ -179,5 +180,10 @@ def _create(target: Path, source: Path, content: bytes | None = None) -> None:
         shutil.copystat(source, draft)
         target.touch(exist_ok=False)  # claims the name, so the rename can replace nothing but this
         draft.replace(target)
+    except OSError as error:  # its own file name is the source's, whichever side failed
+        raise PhotoviewsError(
+            f"Cannot write {target}, the copy of {source.name}: {error.strerror}. The copies made so far are kept. "
+            "Make room or grant access, and run again."
+        ) from error
     finally:
         draft.unlink(missing_ok=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from photoviews.featurestore.errors import PhotoviewsError, some_of
-from photoviews.featurestore.files import replacing
+from photoviews.featurestore.files import replacing, sweeping
 from photoviews.pipelines.export.apps import App
 from photoviews.pipelines.export.marking import Marks, mark
 from photoviews.pipelines.metadata.sources import Sources, read_sidecar, sidecar_name
@@ -21,17 +21,20 @@ log = logging.getLogger(__name__)
 def write_sidecars(sources: Sources, marks: dict[str, Marks], app: App, out: Path, dry_run: bool) -> pd.DataFrame:
     """Takes the marks by path. Gives, and lists in `out`/xmp.csv, what was done for each file or would be."""
     rows, results = [], dict[str, str]()
-    for path in marks:
-        sidecar = sidecar_name(sources.root, path, app.keeps_suffix)
-        if not sources.may_write(path, app.keeps_suffix):
-            result = "skipped: another photo has this sidecar name"
-        elif sidecar in results:  # a RAW file and its JPEG share IMG.xmp
-            result = results[sidecar]
-        else:
-            others = sources.packets(path if app.keeps_suffix else sources.namesakes(path)[0])
-            others.pop(sidecar, None)
-            result = results[sidecar] = update_sidecar(sources.root / sidecar, [*others.values()], marks[path], dry_run)
-        rows.append((path, sidecar, result, app.reads_sidecar_of(path)))
+    with sweeping(() if dry_run else ((sources.root / path).parent for path in marks)):
+        for path in marks:
+            sidecar = sidecar_name(sources.root, path, app.keeps_suffix)
+            if not sources.may_write(path, app.keeps_suffix):
+                result = "skipped: another photo has this sidecar name"
+            elif sidecar in results:  # a RAW file and its JPEG share IMG.xmp
+                result = results[sidecar]
+            else:
+                others = sources.packets(path if app.keeps_suffix else sources.namesakes(path)[0])
+                others.pop(sidecar, None)
+                result = results[sidecar] = update_sidecar(
+                    sources.root / sidecar, [*others.values()], marks[path], dry_run
+                )
+            rows.append((path, sidecar, result, app.reads_sidecar_of(path)))
     table = pd.DataFrame(rows, columns=["path", "path_sidecar", "result", "read_by_app"])
     write_csv(table, out / "xmp.csv")
     _report(table, out / "xmp.csv")
