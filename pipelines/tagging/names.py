@@ -1,4 +1,4 @@
-"""What CLIP's text side says of a style's name: how well it fits a photo, and how much better than other subjects do."""
+"""What CLIP's text side says of a style's name: how well it fits a photo, and whether other subjects fit better."""
 
 import itertools
 import tomllib
