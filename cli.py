@@ -162,6 +162,10 @@ def picked(picks: pd.DataFrame) -> tuple[dict[str, Any], str]:
     return counts, "{photos} photos, {series} series: {kept} kept, {review} of them close calls.".format(**counts)
 
 
+def ranked(name: str, table: pd.DataFrame) -> tuple[dict[str, Any], str]:
+    return {name: records(table)}, "\n".join(f"{row.similarity:.4f}\t{row.path}" for row in table.itertuples())
+
+
 def evaluated(table: pd.DataFrame) -> tuple[dict[str, Any], str]:
     rows = records(table.reset_index())
     facts = {row["metric"]: row["value"] for row in rows if ":" not in row["metric"]} | {"metrics": rows} | table.attrs
@@ -397,8 +401,9 @@ def apply(as_json: bool, **given: Any) -> None:
 @click.option("--styles", metavar="A,B", help="Styles by name. [default: Photozilla's 20]")
 @click.option("--examples", metavar="DIR", help="A folder for each style, with 1 to 25 photos of it.")
 @click.option("--run", metavar="RUN", help="A style or few-shot run to tag with.")
-@click.option("--threshold", type=float, help="Under this confidence, the style is `none`. [default: 0.15]")
+@click.option("--threshold", type=float, help="Under this confidence, the style is `none`. [default: by the styles]")
 @xmp_options
+@table_options
 @computing
 def tag(**given: Any) -> Any:
     """Give each photo a style.
@@ -426,8 +431,26 @@ def similar(**given: Any) -> Any:
     \b
     Example: photoviews similar sunset.jpg --in photos --count 20
     """
-    table = pipelines.similar(**given)
-    return {"similar": records(table)}, "\n".join(f"{row.similarity:.4f}\t{row.path}" for row in table.itertuples())
+    return ranked("similar", pipelines.similar(**given))
+
+
+@main.command()
+@click.argument("text")
+@click.option("--in", "dataset", required=True, metavar="DATASET", help="Where to look.")
+@click.option("--count", type=int, help="How many photos to list. [default: 10]")
+@click.option("--out", metavar="DIR", help="Also write search.csv and a page of the photos here.")
+@table_options
+@computing
+def search(**given: Any) -> Any:
+    """List the photos that best fit some words, in English.
+
+    \b
+    Example: photoviews search sunset --in photos --out found
+    """
+    table = pipelines.search(**given)
+    if "out" in given:
+        log.info("Open %s/index.html.", given["out"])
+    return ranked("search", table)
 
 
 @main.group()

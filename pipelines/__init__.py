@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from photoviews.pipelines.commands.extract import extract as extract
     from photoviews.pipelines.commands.extract import read_views as read_views
     from photoviews.pipelines.commands.pick import pick as pick
+    from photoviews.pipelines.commands.search import search as search
     from photoviews.pipelines.commands.store import store_info as store_info
     from photoviews.pipelines.commands.store import store_prune as store_prune
     from photoviews.pipelines.commands.store import store_verify as store_verify
@@ -40,6 +41,7 @@ _MODULES = {
     "pipelines.commands.apply": ["apply"],
     "pipelines.review.server": ["serve_review"],
     "pipelines.tagging.similarity": ["similar"],
+    "pipelines.commands.search": ["search"],
     "pipelines.commands.tag": ["tag"],
     "pipelines.synthetic.codebook": ["fit_codebook"],
     "pipelines.synthetic.demonstration": ["demo"],
