@@ -44,7 +44,7 @@ def _list(dataset: str | Path, layout: Layout = PLAIN) -> tuple[Path, list[str],
     if path.is_dir():
         layout.require_table(path)
         if not (photos := find_photos(path)):
-            raise PhotoviewsError(f"{dataset} holds no photos (JPEG, PNG, TIFF, WebP, HEIC, AVIF, MPO or camera RAW).")
+            raise PhotoviewsError(f"{dataset} holds no photos (such as JPEG, PNG, TIFF, HEIC or camera RAW).")
         return path, photos, None
     if path.suffix.lower() in PHOTO_SUFFIXES:
         layout.require_table(path)

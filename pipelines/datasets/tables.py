@@ -30,7 +30,7 @@ _HEADER_WITHIN = 50  # lines
 def read_text(path: Path) -> str:
     _check_size(path)
     try:
-        return path.read_text("utf-8-sig")
+        return path.read_bytes().decode("utf-8-sig")  # a carriage return inside quotes must stay one
     except UnicodeDecodeError as error:
         line = error.object[: error.start].count(b"\n") + 1
         raise PhotoviewsError(f"{path}, line {line}: this is not UTF-8 text. Save the table as 'CSV UTF-8'.") from None
@@ -113,7 +113,7 @@ def _column_name(cell: str) -> str:
 
 def read_records(path: Path, layout: Layout = PLAIN) -> Iterator[tuple[int, list[str]]]:
     """The header, then each row. The separator is the one that makes a header of one of the first lines."""
-    stream = io.StringIO(_as_text(path))
+    stream = io.StringIO(_as_text(path), newline="")
     ours = {_column_name(title): name for name, title in layout.columns.items()}
     likeliest: list[str] = []
     for line_number, line in enumerate(islice(stream, _HEADER_WITHIN), 1):
@@ -127,7 +127,7 @@ def read_records(path: Path, layout: Layout = PLAIN) -> Iterator[tuple[int, list
                 if absent := [title for name, title in layout.columns.items() if name not in header]:
                     raise PhotoviewsError(f"{path} has no column '{absent[0]}'. Its columns: {_quoted(titles)}.")
                 yield line_number, header
-                yield from _rows(path, stream, separator, header, line_number)
+                yield from _rows(path, stream, separator, header, line_number, line_end=line[-1])
                 return
     raise PhotoviewsError(
         f"{path} has no header with a '{layout.columns.get('path', 'path')}' column (or 'path_a' and 'path_b'). "
@@ -137,12 +137,13 @@ def read_records(path: Path, layout: Layout = PLAIN) -> Iterator[tuple[int, list
 
 
 def _rows(
-    path: Path, stream: Iterable[str], separator: str, header: list[str], header_line: int
+    path: Path, stream: Iterable[str], separator: str, header: list[str], header_line: int, line_end: str
 ) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
-            if any("\n" in cell.strip() for cell, name in zip(cells, header, strict=False) if name in COLUMNS):
+            # A file's name may hold a carriage return, unless this table ends its lines with one.
+            if any(line_end in cell.strip() for cell, name in zip(cells, header, strict=False) if name in COLUMNS):
                 raise csv.Error("a value runs over several lines")
             is_comment = len(cells) == 1 and cells[0].startswith("# ") and suffix(cells[0]) not in PHOTO_SUFFIXES
             if not is_comment:

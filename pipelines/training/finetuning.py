@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import torch
 
 from photoviews.featurestore.backbones.weights import save_weights
-from photoviews.featurestore.errors import PhotoviewsError
+from photoviews.featurestore.errors import PhotoviewsError, is_out_of_memory
 from photoviews.featurestore.extraction.decoders import close_idle_decoders
 from photoviews.featurestore.extraction.scheduling import Compute
 from photoviews.featurestore.files import file_digest
@@ -69,7 +68,9 @@ def finetune(
         with seeded(tuned.settings.seed):
             state = Loop(tuned.head, inputs, task, _ANY_GAIN).fit(checkpoint.load(), checkpoint.offer)
             validation = task.headline(validate(tuned.head, inputs, task))
-    except torch.OutOfMemoryError as error:
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
         raise PhotoviewsError("The device ran out of memory. Lower batch_size or blocks, with a new --out.") from error
     finally:
         close_idle_decoders()
