@@ -11,9 +11,7 @@ from photoviews.pipelines import predict
 from photoviews.pipelines.datasets.layout import Layout
 from photoviews.pipelines.outputs import RUN_FILE, claim_folder
 from photoviews.pipelines.runs.run import SHIPPED_PICKER, Run
-from photoviews.pipelines.synthetic.faulty_series import shoot_series
-from photoviews.pipelines.synthetic.picker import MOST_PHOTOS, read_ratings, train_picker
-from photoviews.pipelines.synthetic.sources import good_photos
+from photoviews.pipelines.synthetic.picker import read_ratings, synthetic_series, train_picker
 from photoviews.pipelines.tasks.series import reliability_curve
 
 FOLDS = 5
@@ -23,7 +21,7 @@ def fold_pickers(bench):
     """Pickers made as the shipped one is, each without a fifth of the rated scenes. They are kept between runs."""
     folders = [bench.work / "pickers" / str(fold) for fold in range(FOLDS)]
     if not all((folder / RUN_FILE).exists() for folder in folders):
-        synthetic = shoot_series(good_photos(bench.data / "singles", MOST_PHOTOS, 0), bench.fresh(), 0)
+        synthetic = synthetic_series(bench.data / "singles", bench.fresh(), 0, beside_ratings=True)
         series = [bench.data / name / "scores.csv" for name in ("rated", "beauty")]
         quality = bench.data / "quality"
         rated = read_ratings(series, quality / "Train (Images and MOS).csv", Layout.of(QUALITY, quality / "Images"))

@@ -1,7 +1,7 @@
 """Series with synthetic faults, shot from good photos. They teach what the rated photos lack."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,12 +10,10 @@ import pandas as pd
 
 from photoviews.featurestore.photo import Photo, scale_to
 from photoviews.pipelines.datasets.dataset import Dataset
-from photoviews.pipelines.synthetic.faults import FAULTS, Scene
+from photoviews.pipelines.synthetic.faults import Scene
 
 _SMALLER_SIDES = (400, 1100)  # half the photos are mirrored and shrunk to a size in this range
 _MOVING_FRAMES = 2
-# A fault that is only just visible should cost little, and one in a small part of the frame less.
-_MILD_PREFERENCE, _MOVING_PREFERENCE = 0.9, 0.75
 
 
 @dataclass(frozen=True)
@@ -23,18 +21,18 @@ class _Frame:
     scene: Scene
     fault: str | None = None
     severity: float = 0
-    loses_by: float = 0.5  # the probability that a good frame of its series is preferred to it
 
 
-def shoot_series(photos: Iterable[Photo], folder: Path, seed: int) -> Dataset:
+def shoot_series(photos: Iterable[Photo], faults: Sequence[str], folder: Path, seed: int) -> Dataset:
     """Writes two series of each photo into `folder`. Each frame is paired with the good frames of its series."""
     generator, rows, pairs = np.random.default_rng(seed), list[dict[str, str]](), []
     for number, photo in enumerate(photos):
         scene = Scene.of(_varied(photo.pixels, generator), generator)
-        for take, frames in {"hand": _hand_held(scene, generator), "tripod": _on_a_tripod(scene, generator)}.items():
+        takes = {"hand": _hand_held(scene, faults, generator), "tripod": _on_a_tripod(scene, generator)}
+        for take, frames in takes.items():
             for (a, good), (b, other) in itertools.combinations(enumerate(frames, len(rows)), 2):
                 if good.fault is None:
-                    pairs.append({"a": a, "b": b, "preference": other.loses_by})
+                    pairs.append({"a": a, "b": b, "preference": 1.0 if other.fault else 0.5})
             for place, frame in enumerate(frames):
                 path = f"{number}-{take}-{place}.jpg"
                 (folder / path).write_bytes(frame.scene.shoot(generator, frame.fault, frame.severity))
@@ -50,22 +48,18 @@ def _varied(pixels: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     return scale_to(np.ascontiguousarray(pixels[:, ::-1]), side)
 
 
-def _hand_held(scene: Scene, generator: np.random.Generator) -> list[_Frame]:
+def _hand_held(scene: Scene, faults: Sequence[str], generator: np.random.Generator) -> list[_Frame]:
     """Two good frames, since a blurred background is no fault, and then one with each fault."""
     shallow = scene.with_bokeh(generator)
     frames = [_Frame(scene), _Frame(shallow)]
-    for fault in FAULTS:
-        severity = generator.random()
+    for fault in faults:
         base = shallow if fault != "subject" and generator.random() < 0.25 else scene
-        frames.append(_Frame(base, fault, severity, float(np.interp(severity, (0, 1), (_MILD_PREFERENCE, 1)))))
+        frames.append(_Frame(base, fault, generator.random()))
     return frames
 
 
 def _on_a_tripod(scene: Scene, generator: np.random.Generator) -> list[_Frame]:
     """One sharp frame, and then those in which something small moved."""
     steady = replace(scene, steady=True)
-    moved = [
-        _Frame(steady.with_passers_by(generator), "subject", generator.random(), _MOVING_PREFERENCE)
-        for _ in range(_MOVING_FRAMES)
-    ]
+    moved = [_Frame(steady.with_passers_by(generator), "subject", generator.random()) for _ in range(_MOVING_FRAMES)]
     return [_Frame(steady), *moved]
