@@ -159,7 +159,7 @@ def trained(run: Run) -> tuple[dict[str, Any], str]:
 def picked(picks: pd.DataFrame) -> tuple[dict[str, Any], str]:
     counts = {"photos": len(picks), "series": int((picks.groupby("series")["rank"].max() > 1).sum())}
     counts |= {"kept": int(picks["keep"].sum()), "review": int(picks["review"].sum())}
-    return counts, "{photos} photos, {series} series: {kept} kept, {review} of them close calls.".format(**counts)
+    return counts, "{photos} photos, {series} series: {kept} kept, {review} of them to review.".format(**counts)
 
 
 def ranked(name: str, table: pd.DataFrame) -> tuple[dict[str, Any], str]:
@@ -355,6 +355,7 @@ def report(**given: Any) -> Any:
 @out_option("The folder for picks.csv and the contact sheet.")
 @click.option("--run", metavar="RUN", help="A series run to rank with. [default: the default picker]")
 @click.option("--keep", type=int, help="Frames to keep of each series. [default: 1]")
+@click.option("--target", metavar="N|P%", help="Keep this many photos in all, or this share of them.")
 @copy_option
 @xmp_options
 @computing
@@ -477,6 +478,20 @@ def picker(**given: Any) -> Any:
     Example: photoviews fit picker good-photos --out runs/picker
     """
     return trained(pipelines.fit_picker(**given))
+
+
+@fit.command()
+@click.argument("dataset")
+@out_option("A new folder for culling.safetensors.")
+@computing
+def culling(**given: Any) -> Any:
+    """Fit how pick groups frames, compares their content and reads faces.
+
+    \b
+    Example: photoviews fit culling examples --out fitted
+    """
+    path = pipelines.fit_culling(**given)
+    return {"file": str(path)}, f"Saved {path}."
 
 
 @fit.command()

@@ -9,10 +9,9 @@ from extraction import cold
 from harness import photoviews, timed
 from inputs import photos
 
-from photoviews.featurestore.store.ids import content_id, pack, to_hex
+from photoviews.featurestore.store.ids import content_id, pack
 from photoviews.featurestore.store.store import Store
 from photoviews.featurestore.views.catalog import make_view
-from photoviews.featurestore.views.columns import CAPTURE_COLUMNS, FOCUS_COLUMNS
 
 ROWS = (10_000, 100_000, 1_000_000)
 
@@ -88,28 +87,13 @@ def train_style(bench):
         bench.tidy()
 
 
-def pick_and_similar(bench):
+def similar(bench):
     generator = np.random.default_rng(0)
     for count in map(bench.count, ROWS[:2]):
-        (folder, ids), store, out = made_files(bench, count, 1), Store(bench.fresh()), bench.fresh()
-        for name, width in {"clip": 512, "color": 64, "layout": 1024, "focus": len(FOCUS_COLUMNS)}.items():
-            scenes = generator.exponential(size=(count // 4 + 1, width)).astype(np.float32)  # series of four
-            scale = {"color": 1 / width, "layout": 60}.get(name, 1)
-            values = scale * (scenes.repeat(4, axis=0)[:count] + 0.1 * generator.random((count, width), np.float32))
-            fill(store, name, ids, values.__getitem__)
-        fill(store, "capture", ids, lambda rows: np.zeros((len(rows), len(CAPTURE_COLUMNS))))
-        (out / ".photoviews").write_text("pick")
-        (out / "previews").mkdir()
-        for photo_id in to_hex(ids):
-            (out / "previews" / f"{photo_id}.jpg").touch()
-        for command in (("pick", folder, "--out", out), ("similar", folder / "0" / "0000000.jpg", "--in", folder)):
-            result = photoviews(*command, "--store", store.root)
-            yield {
-                "Command": command[0],
-                "Cached photos": count,
-                "Seconds": result.seconds,
-                "Peak MB": result.megabytes,
-            }
+        (folder, ids), store = made_files(bench, count, 1), Store(bench.fresh())
+        fill(store, "clip", ids, generator.random((count, 512), np.float32).__getitem__)
+        result = photoviews("similar", folder / "0" / "0000000.jpg", "--in", folder, "--store", store.root)
+        yield {"Cached photos": count, "Seconds": result.seconds, "Peak MB": result.megabytes}
 
 
 def extraction_memory(bench):
@@ -118,4 +102,4 @@ def extraction_memory(bench):
         yield {"Photos": count, "Seconds": result.seconds, "Peak MB": result.megabytes}
 
 
-PARTS = [look_ups, train_style, pick_and_similar, extraction_memory]
+PARTS = [look_ups, train_style, similar, extraction_memory]

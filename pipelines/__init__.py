@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from photoviews.pipelines.evaluation.reporting import report as report
     from photoviews.pipelines.review.server import serve_review as serve_review
     from photoviews.pipelines.synthetic.codebook import fit_codebook as fit_codebook
+    from photoviews.pipelines.synthetic.culling import fit_culling as fit_culling
     from photoviews.pipelines.synthetic.demonstration import demo as demo
     from photoviews.pipelines.synthetic.picker import fit_picker as fit_picker
     from photoviews.pipelines.tagging.similarity import similar as similar
@@ -44,6 +45,7 @@ _MODULES = {
     "pipelines.commands.search": ["search"],
     "pipelines.commands.tag": ["tag"],
     "pipelines.synthetic.codebook": ["fit_codebook"],
+    "pipelines.synthetic.culling": ["fit_culling"],
     "pipelines.synthetic.demonstration": ["demo"],
     "pipelines.synthetic.picker": ["fit_picker"],
     "pipelines.commands.store": ["store_info", "store_prune", "store_verify"],

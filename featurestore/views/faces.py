@@ -8,6 +8,7 @@ from photoviews.featurestore.faces.landmarks import expression, find_mesh
 from photoviews.featurestore.photo import Photo
 from photoviews.featurestore.views.columns import FACE_COLUMNS, FACE_WIDTH, HEAD_CELLS, HEAD_DIRECTIONS
 
+_LEAST_CERTAINTY = 2  # a logit; seen closely, most things that were taken for a face fall below it
 _AMPLE = 160  # px of face at the working size; the landmarks of a smaller one come from the original
 
 
@@ -17,6 +18,8 @@ def faces(photo: Photo) -> np.ndarray:  # (faces, FACE_WIDTH), from left to righ
         pixels = photo.pixels if face.size >= _AMPLE else photo.original
         zoom = pixels.shape[1] / photo.pixels.shape[1]
         mesh, certainty = find_mesh(pixels, face.centre * zoom, face.size * zoom, face.roll)
+        if certainty < _LEAST_CERTAINTY:
+            continue
         corners = np.clip(np.quantile(mesh[:, :2], [0, 1], axis=0) / pixels.shape[1::-1], 0, 1)
         measures = dict(zip(("x", "y", "width", "height"), [*corners[0], *corners[1] - corners[0]], strict=True))
         measures |= expression(pixels, mesh) | {"certainty": certainty}

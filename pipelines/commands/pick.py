@@ -11,6 +11,8 @@ from photoviews.featurestore.extraction.scheduling import Compute
 from photoviews.featurestore.files import PHOTO_SUFFIXES, suffix
 from photoviews.pipelines.commands.apply import carry_out
 from photoviews.pipelines.culling.cull import cull, views_for
+from photoviews.pipelines.culling.decisions import unjudged
+from photoviews.pipelines.culling.target import Target
 from photoviews.pipelines.datasets.album import Album
 from photoviews.pipelines.datasets.decisions import DECISIONS_FILE, Decisions
 from photoviews.pipelines.datasets.listing import list_photos_and_series, locate_dataset
@@ -29,6 +31,7 @@ def pick(
     *,
     run: str | Path | Run = PICKER,
     keep: int = 1,
+    target: str | int | None = None,
     xmp: str | None = None,
     copy_to: str | Path | None = None,
     dry_run: bool = False,
@@ -36,11 +39,13 @@ def pick(
 ) -> pd.DataFrame:
     """Writes `picks.csv` and a contact sheet in `out`, and returns the picks: one row a file.
 
+    `target` is how many photos to keep in all, as a count or a share such as "20%".
     What a person decided, in `out`/decisions.csv or in their photo app, wins over the model. Nothing is written
     elsewhere unless `xmp` names an app or `copy_to` a folder, and not then with `dry_run`.
     """
     if keep < 1:
         raise PhotoviewsError(f"--keep must be at least 1, not {keep}.")
+    goal = None if target is None else Target.parse(target)
     check_folder(out, "pick")
     app = find_app(xmp) if xmp else None
     ranker = Run.load(run).of_kind("series")
@@ -51,20 +56,15 @@ def pick(
     review = _carry_review_over(folder)
 
     album = Album.read(root, paths, views_for(ranker), compute, folder)
-    shoot = Shoot.of(album, folder, PICKER if run == PICKER else str(ranker.folder), None, review)
+    count = goal.count(len(album.features.paths)) if goal else None
+    shoot = Shoot.of(album, folder, PICKER if run == PICKER else str(ranker.folder), count, review)
     decisions = Decisions.read_and_renew(shoot)
     decisions.read_apps(shoot.photos.index)
     decided = decisions.table()["keep"].dropna().astype(bool)
-    verdicts = _cull(album, ranker, series, keep, decided)
+    verdicts = unjudged(cull(album, ranker, series, keep, goal, decided), decided)
     shoot = replace(shoot, photos=verdicts.join(shoot.photos), in_apps=decisions.in_apps)
     shoot.save()
     return carry_out(Decisions.read(shoot), app, destination, dry_run)  # read again, as a review may be open
-
-
-def _cull(album: Album, run: Run, series: pd.Series | None, keep: int, decided: pd.Series) -> pd.DataFrame:
-    photos = cull(album, run, series, keep)
-    kinds = photos["reason"].str.removesuffix(", kept whole").where(photos.pop("whole"), "")
-    return photos.assign(set=kinds, score=0.5, faces=0, eyes_closed=0, face_boxes=[[]] * len(photos))
 
 
 def _carry_review_over(folder: Path) -> str:

@@ -2,10 +2,9 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-from scipy import fft, ndimage, sparse
+from scipy import fft, ndimage
 
 from photoviews.featurestore.views.columns import LAYOUT_SIDE as SIDE
 
@@ -21,11 +20,6 @@ _ACROSS, _DOWN = np.meshgrid(_SHIFTS / SIDE, _SHIFTS / SIDE)
 _IS_NEAR = (np.maximum(abs(_ACROSS), abs(_DOWN)) <= NEAR).ravel()
 _IS_SWEEP = (np.minimum(abs(_ACROSS), abs(_DOWN)) <= 0.1).ravel()  # along one axis
 _BLOCK = 128
-
-# Pairs that half fit are tried again turned and zoomed, as a hand-held camera would have it.
-_DOUBTFUL = (0.25, 0.7)
-_WARPS = ((-7, 1.0), (7, 1.0), (0, 0.86), (0, 1.16))  # degrees, zoom
-_WARP_COST = 0.05
 
 
 @dataclass(frozen=True)
@@ -50,35 +44,11 @@ def align(structures: np.ndarray, pairs: np.ndarray, threads: int) -> Alignment:
         along_axis = np.where(_IS_SWEEP, fit, -1)
         near[rows], best[rows], where[rows] = fit[:, _IS_NEAR].max(1), along_axis.max(1), along_axis.argmax(1)
 
-    def warped(rows: np.ndarray) -> None:
-        near[rows] = np.maximum(near[rows], _near_when_warped(structures, pairs[rows]) - _WARP_COST)
-
+    if not len(pairs):
+        return Alignment(near, best, np.zeros((0, 2)))
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(shifted, _blocks(np.arange(len(pairs)))))
-        list(pool.map(warped, _blocks(np.flatnonzero((near > _DOUBTFUL[0]) & (near < _DOUBTFUL[1])))))
+        list(pool.map(shifted, np.split(np.arange(len(pairs)), range(_BLOCK, len(pairs), _BLOCK))))
     return Alignment(near, best, np.stack([_ACROSS.ravel()[where], _DOWN.ravel()[where]], axis=1))
-
-
-def _blocks(rows: np.ndarray) -> list[np.ndarray]:
-    return [rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK)]
-
-
-def _near_when_warped(structures: np.ndarray, pairs: np.ndarray) -> np.ndarray:  # (pairs,)
-    first, second = structures[pairs[:, 0]], structures[pairs[:, 1]]
-    ends = np.arange(2 * len(pairs)).reshape(2, -1).T
-    warped = ((first.reshape(len(first), -1) @ _warp(*warp)).reshape(first.shape) for warp in _WARPS)
-    return np.max([_correlations(np.concatenate([one, second]), ends)[:, _IS_NEAR].max(1) for one in warped], axis=0)
-
-
-@cache
-def _warp(degrees: float, zoom: float) -> sparse.csr_array:  # (side * side, side * side)
-    """The warp as a matrix, made by warping each single pixel."""
-    cosine, sine = np.cos(np.radians(degrees)) / zoom, np.sin(np.radians(degrees)) / zoom
-    matrix, centre = np.array([[cosine, -sine], [sine, cosine]]), np.full(2, (SIDE - 1) / 2)
-    pixels = np.eye(SIDE * SIDE, dtype=np.float32).reshape(-1, SIDE, SIDE)
-    return sparse.csr_array(
-        [ndimage.affine_transform(one, matrix, centre - matrix @ centre, order=1).ravel() for one in pixels]
-    )
 
 
 def _correlations(structures: np.ndarray, pairs: np.ndarray) -> np.ndarray:  # (pairs, shifts * shifts)

@@ -1,7 +1,6 @@
 """Which pairs of photos are worth a closer look, found without comparing all pairs."""
 
 import numpy as np
-import pandas as pd
 
 _LEAF = 1024  # up to this many photos, the search is exact
 _TREES = 3
@@ -9,12 +8,10 @@ _NEAREST = 6
 _FOLLOWING = 4  # frames after each one, in time or by name
 
 
-def candidate_pairs(
-    embeddings: np.ndarray, capture: pd.DataFrame
-) -> np.ndarray:  # (photos, width) -> (pairs, 2), a < b
+def candidate_pairs(embeddings: np.ndarray, order: np.ndarray) -> np.ndarray:  # (pairs, 2), a < b
+    """Photos that are near in their `embeddings` (photos, width), or in the `order` (photos,) of shooting."""
     count = len(embeddings)
-    in_time = capture.sort_values(["camera", "time"], kind="stable").index.to_numpy()
-    pairs = [np.stack([in_time[:-step], in_time[step:]], axis=1) for step in range(1, _FOLLOWING + 1)]
+    pairs = [np.stack([order[:-step], order[step:]], axis=1) for step in range(1, _FOLLOWING + 1)]
     generator = np.random.default_rng(0)
     for _ in range(_TREES if count > _LEAF else 1):
         pairs += [_nearest(embeddings, leaf) for leaf in _leaves(embeddings, np.arange(count), generator)]

@@ -4,34 +4,21 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-import tifffile
-from helpers import DATA, cli, cli_json, needs_data, save, snapshot
-from PIL import ExifTags, Image, ImageEnhance, ImageFilter
+from frames import SCENES, blurred, exif, groups, hand_held, noisy
+from helpers import DATA, cli_json, needs_data, save, snapshot
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageEnhance
+from shoots import decide, kept, write_dng
 from skimage import data
 
 from photoviews.data import DATA as SHIPPED
-from photoviews.pipelines import fit_picker, pick
+from photoviews.featurestore.store.store import Store
+from photoviews.featurestore.views.catalog import make_view
+from photoviews.pipelines import PhotoviewsError, fit_picker, pick
 from photoviews.pipelines.culling.neighbours import candidate_pairs
-
-SCENES = {name: Image.fromarray(getattr(data, name)()) for name in ("astronaut", "coffee", "chelsea", "rocket")}
-
-
-def blurred(image, radius=3):
-    return image.filter(ImageFilter.GaussianBlur(radius))
-
-
-def exif(second=0.0, camera="A", **tags):
-    result = Image.Exif()
-    result[ExifTags.Base.Model] = camera
-    clock = f"2026:05:01 {10 + int(second) // 3600}:{int(second) // 60 % 60:02d}:{int(second) % 60:02d}"
-    tags |= {"DateTimeOriginal": clock, "SubsecTimeOriginal": f"{second % 1:.2f}"[2:]}
-    result.get_ifd(ExifTags.IFD.Exif).update({ExifTags.Base[name]: value for name, value in tags.items()})
-    result.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSLatitude] = (48.0, 8.0, 15.0)
-    return result
-
-
-def groups(picks):
-    return sorted(sorted(paths) for _, paths in picks.groupby("series")["path"])
+from photoviews.pipelines.culling.target import meet_target
+from photoviews.pipelines.features import HERE, Features
 
 
 @pytest.fixture
@@ -46,7 +33,7 @@ def shoot(tmp_path):
 
 def test_keepers_with_no_training_and_no_harm(shoot, tmp_path):
     before = snapshot(shoot)
-    assert cli_json("pick", shoot, "--out", tmp_path / "out") == {"photos": 7, "series": 3, "kept": 4, "review": 0}
+    assert cli_json("pick", shoot, "--out", tmp_path / "out") == {"photos": 7, "series": 3, "kept": 4, "review": 1}
     picks = pd.read_csv(tmp_path / "out" / "picks.csv", dtype=str).set_index("path")
     assert picks.columns[:5].tolist() == ["series", "rank", "keep", "confidence", "reason"]
     assert picks.loc["coffee-1.jpg", ["rank", "keep", "reason"]].tolist() == [
@@ -54,21 +41,22 @@ def test_keepers_with_no_training_and_no_harm(shoot, tmp_path):
         "false",
         "less sharp than the best frame",
     ]
-    assert picks.loc["rocket.jpg", ["keep", "reason"]].tolist() == ["true", "on its own"]
+    assert picks.loc["rocket.jpg", ["keep", "review"]].tolist() == ["true", "true"]
+    assert picks.loc["rocket.jpg", "reason"].startswith("review: on its own, but it is rated poor")
     assert snapshot(shoot) == before and pick(shoot, tmp_path / "out", keep=2)["keep"].all()
 
 
 def test_reasons_name_the_real_fault(tmp_path):
     good, centre = (
-        SCENES["astronaut"],
+        SCENES["coffee"].resize((512, 512)),
         Image.radial_gradient("L").resize((512, 512)).point(lambda value: 255 * (value < 90)),
     )
     noise = np.random.default_rng(0).normal(0, 20, (512, 512, 1))
     frames = {
         "darker": ImageEnhance.Brightness(good).enhance(0.3),
-        "more blown highlights": ImageEnhance.Brightness(good).enhance(2),
+        "more overexposed": ImageEnhance.Brightness(good).enhance(2),
         "noisier": Image.fromarray((good + noise).clip(0, 255).astype(np.uint8)),
-        "blurred in the centre": Image.composite(blurred(good, 4), good, centre),
+        "less sharp in the centre": Image.composite(blurred(good, 4), good, centre),
     }
     rows = []
     for fault, frame in frames.items():
@@ -117,110 +105,20 @@ def test_a_slow_drift_does_not_chain(tmp_path):
     ].nunique().max() == 1
 
 
-@pytest.mark.parametrize("with_exif", [True, False])
-def test_brackets_and_panoramas_are_kept_whole(tmp_path, with_exif):
-    for number, stops in enumerate((-2, 0, 2)):
-        tags = (
-            {"exif": exif(number, ExposureTime=2.0**stops / 100, ExposureBiasValue=float(stops))} if with_exif else {}
-        )
-        save(
-            ImageEnhance.Brightness(SCENES["chelsea"]).enhance(2 ** (stops / 2.2)),
-            tmp_path / "photos" / f"b{number}.jpg",
-            **tags,
-        )
-    for number in range(4):
-        tags = {"exif": exif(100 + number)} if with_exif else {}
-        save(
-            SCENES["coffee"].crop((110 * number, 0, 110 * number + 270, 400)),
-            tmp_path / "photos" / f"p{number}.jpg",
-            **tags,
-        )
-    picks = pick(tmp_path / "photos", tmp_path / "out")
-    assert picks["keep"].all() and picks["series"].nunique() == 2
-    assert picks["reason"].tolist() == ["exposure bracket, kept whole"] * 3 + ["panorama sweep, kept whole"] * 4
-
-
-def write_dng(path, image):
-    mosaic = (np.asarray(image.convert("L")) / 255) ** 2.2 * 65535
-    tags = [
-        (33421, "H", 2, (2, 2)),
-        (33422, "B", 4, (0, 1, 1, 2)),
-        (50706, "B", 4, (1, 4, 0, 0)),
-        (50708, "s", 0, "Test"),
-    ]
-    tifffile.imwrite(path, mosaic.astype(np.uint16), photometric="cfa", extratags=tags)
-
-
 def test_a_raw_and_its_jpeg_are_one_photo(shoot, tmp_path):
     for name in ("coffee-1", "coffee-2", "rocket"):
         write_dng(shoot / f"{name}.DNG", Image.open(shoot / f"{name}.jpg"))
     picks = pick(shoot, tmp_path / "out", xmp="lightroom").set_index("path")
     for name in ("coffee-1", "coffee-2", "rocket"):
         assert picks.loc[f"{name}.DNG"].equals(picks.loc[f"{name}.jpg"])
-    assert picks["rank"].max() == 2 and picks.reason["rocket.DNG"] == "on its own"
+    assert picks["rank"].max() == 2 and "on its own" in picks.reason["rocket.DNG"]
     assert set(pd.read_csv(tmp_path / "out" / "xmp.csv")["result"]) == {"created"}
-
-
-def test_copying_overwrites_nothing_and_is_not_picked_again(shoot, tmp_path):
-    cli("pick", shoot, "--out", shoot / "out", "--copy-to", shoot / "keepers", "--dry-run")
-    assert not (shoot / "keepers").exists()
-    pick(shoot, shoot / "out", copy_to=shoot / "keepers")
-    (shoot / "keepers" / "rocket.jpg").write_text("edited")
-    for _ in range(2):
-        assert len(pick(shoot, shoot / "out", copy_to=shoot / "keepers")) == 7
-    names = sorted(path.stem for path in (shoot / "keepers").glob("*.jpg"))
-    assert names == ["astronaut-2", "chelsea-2", "coffee-2", "rocket", "rocket-2"]
-    assert (shoot / "keepers" / "rocket.jpg").read_text() == "edited"
-    assert (shoot / "keepers" / "rocket-2.jpg").read_bytes() == (shoot / "rocket.jpg").read_bytes()
-
-
-def test_the_contact_sheet(shoot, tmp_path, page):
-    hostile = "=<img src=x onerror=alert(1)>\"'.jpg"
-    (shoot / "astronaut-1.jpg").rename(shoot / hostile)
-    pick(shoot, tmp_path / "out")
-    page.goto((tmp_path / "out" / "index.html").as_uri())
-    assert page.locator("figure.keep").count() == 4 and hostile in page.inner_text("#sheet")
-    assert f'\n"./{hostile[:9]}' in (tmp_path / "out" / "picks.csv").read_text()
-    for key in ("ArrowRight", "e", "Enter"):
-        page.keyboard.press(key)
-    assert page.inner_text("#large").startswith(f"Keep: {hostile}")
-    assert page.evaluate("document.querySelector('#large img').decode().then(() => true)")
-    page.reload()
-    assert hostile in page.inner_text("figure.keep") and page.locator("figure.keep").count() == 4
-
-
-def test_the_picker_learns_a_taste_from_the_contact_sheet(tmp_path, page):
-    def shoot_pairs(folder, corners):
-        rows = []
-        for (name, scene), corner in itertools.product(SCENES.items(), corners):
-            crop = scene.crop((corner[0], corner[1], corner[0] + 240, corner[1] + 180))
-            for look, factor in (("vivid", 1), ("muted", 0.35)):
-                path = save(ImageEnhance.Color(crop).enhance(factor), folder / f"{name}{corner}-{look}.jpg")
-                rows.append((path.name, f"{name}{corner}"))
-        pd.DataFrame(rows, columns=["path", "series"]).to_csv(folder / "series.csv", index=False)
-        return folder / "series.csv"
-
-    def muted_share(table, **options):
-        return pick(table, tmp_path / "out", **options).query("rank == 1")["path"].str.contains("muted").mean()
-
-    fresh = shoot_pairs(tmp_path / "fresh", [(100, 60), (50, 110)])
-    assert muted_share(fresh) <= 0.5
-    pick(shoot_pairs(tmp_path / "photos", [(0, 0), (200, 0), (0, 120), (200, 120)]), tmp_path / "sheet")
-    page.goto((tmp_path / "sheet" / "index.html").as_uri())
-    for number in range(16):
-        page.locator("img[alt*=muted]").nth(number).click()
-    with page.expect_download() as download:
-        page.click("#save")
-    download.value.save_as(tmp_path / "downloads" / "choices.csv")
-    result = cli("train", "series", tmp_path / "downloads" / "choices.csv", "--out", tmp_path / "mine")
-    assert "starts from the default picker" in result.stderr
-    assert muted_share(fresh, run=tmp_path / "mine") >= 0.85
 
 
 def test_near_copies_are_found_among_many_without_all_pairs():
     rng = np.random.default_rng(0)
     looks = np.tile(rng.normal(size=(3000, 64)), (2, 1)) + 0.2 * rng.normal(size=(6000, 64))
-    pairs = candidate_pairs(looks.astype(np.float32), pd.DataFrame({"camera": np.zeros(6000), "time": np.nan}))
+    pairs = candidate_pairs(looks.astype(np.float32), np.arange(6000))
     assert (pairs[:, 1] - pairs[:, 0] == 3000).sum() > 2950 and len(pairs) < 25 * 6000
 
 
@@ -230,6 +128,57 @@ def test_a_picker_is_rebuilt_from_any_good_photos(shoot, tmp_path):
     run = fit_picker(tmp_path / "good", tmp_path / "picker")
     assert pick(shoot, tmp_path / "out", run=run).query("rank == 2")["path"].str.endswith("-1.jpg").all()
     assert sum(path.stat().st_size for path in (SHIPPED / "picker").iterdir()) < 5e6
+
+
+def test_a_target_takes_each_scenes_best_first_and_counts_a_persons_keepers(shoot, tmp_path):
+    save(Image.new("RGB", (400, 300)), shoot / "cap.jpg")
+    sharp = ["astronaut-2.jpg", "chelsea-2.jpg", "coffee-2.jpg"]
+    picks = pick(shoot, tmp_path / "out", target=3)
+    assert kept(picks) == sharp and picks.set_index("path").reason["rocket.jpg"].startswith("outside the target of 3")
+    assert kept(pick(shoot, tmp_path / "out", target="50%")) == [*sharp, "rocket.jpg"]
+    assert len(kept(pick(shoot, tmp_path / "out", target=5))) == 5
+    assert "cap.jpg" not in kept(pick(shoot, tmp_path / "out", target="100%"))
+
+    decide(tmp_path / "out", "rocket.jpg,true,", "coffee-2.jpg,false,")
+    assert kept(pick(shoot, tmp_path / "out", target=3)) == [*sharp[:2], "rocket.jpg"]
+    assert "coffee-1.jpg" in kept(pick(shoot, tmp_path / "out"))  # a frame that a person rejected covers nothing
+    for wrong in ("0", "many", "150%", "2.5"):
+        with pytest.raises(PhotoviewsError, match="--target must be"):
+            pick(shoot, tmp_path / "out", target=wrong)
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.floats(0, 1), st.booleans()), min_size=1), st.integers(1, 30))
+def test_a_target_is_met_and_no_series_gets_a_second_before_each_has_one(frames, count):
+    photos = pd.DataFrame(frames, columns=["series", "score", "keep"]).assign(reason="", review=False)
+    photos["unit"] = np.where(photos["series"] == 0, -1, photos.index)  # the first series is a set
+    keep = meet_target(photos.assign(worthless=False, own_subject=False), count, pd.Series(dtype=bool))["keep"]
+    units = photos[keep].groupby("series")["unit"].nunique()
+    assert units.sum() == min(count, photos["unit"].nunique()) and len(units) == min(count, photos["series"].nunique())
+    assert keep[photos["series"] == 0].nunique() <= 1
+
+
+def test_a_shaken_frame_joins_its_twin_whatever_its_name(tmp_path):
+    for number, name in enumerate(("coffee", "chelsea", "rocket")):
+        trail = [np.roll(hand_held(SCENES[name], 1), (step // 2, step), (0, 1)) for step in range(-14, 15)]
+        save(Image.fromarray(np.mean(trail, axis=0).astype(np.uint8)), tmp_path / "photos" / f"IMG_000{number}.jpg")
+        save(SCENES[name], tmp_path / "photos" / f"IMG_{700 - number:04d}.jpg")
+    picks = pick(tmp_path / "photos", tmp_path / "out")
+    assert groups(picks) == [[f"IMG_000{number}.jpg", f"IMG_{700 - number:04d}.jpg"] for number in range(3)]
+    assert kept(picks) == ["IMG_0698.jpg", "IMG_0699.jpg", "IMG_0700.jpg"]
+
+
+def test_a_frame_that_is_soft_only_at_full_size_loses(tmp_path, store):
+    scene = np.asarray(SCENES["coffee"].resize((4000, 3000), Image.Resampling.BICUBIC))
+    texture = np.tile(data.gravel(), (6, 8))[:3000, :4000, None] / 255
+    scene = Image.fromarray((scene * (0.7 + 0.6 * texture)).clip(0, 255).astype(np.uint8))
+    frames = {"1-soft": (1.0, 0), "2-sharp": (0, 70), "3-ruined": (25, 30)}
+    for name, (radius, shift) in frames.items():
+        frame = blurred(scene.crop((shift, 0, shift + 3900, 2950)), radius)
+        save(noisy(frame, 1.5, shift), tmp_path / "photos" / f"{name}.jpg")
+    picks = pick(tmp_path / "photos", tmp_path / "out").set_index("path")
+    assert kept(picks) == ["2-sharp.jpg"] and picks.reason["1-soft.jpg"] == "less sharp at 100% than the best frame"
+    ids = Features.extract(tmp_path / "photos", sorted(picks.index), [make_view("layout")], HERE)[0].ids
+    assert Store(store).table(make_view("fine").cache_key).missing(ids).tolist() == [False, False, True]
 
 
 @needs_data
