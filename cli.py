@@ -579,3 +579,18 @@ def export(**given: Any) -> Any:
     """
     photos = pipelines.export_views(**given)
     return {"photos": photos}, f"Wrote {photos} photos to {given['out']}."
+
+
+@store.command("import")
+@click.argument("file", metavar="FILE.h5")
+@click.option("--in", "dataset", required=True, metavar="DATASET", help="The photos that its `path` names.")
+@table_options
+@computing
+def import_(**given: Any) -> Any:
+    """Make a view of each array of features in an HDF5 file.
+
+    \b
+    Example: photoviews store import mine.h5 --in photos
+    """
+    views, line = pipelines.import_views(**given), "Imported the view {view}: {photos} photos, width {width}."
+    return {"views": views}, "\n".join(line.format(**view) for view in views)

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from photoviews.featurestore.errors import PhotoviewsError as PhotoviewsError
     from photoviews.featurestore.extraction.scheduling import Compute as Compute
+    from photoviews.featurestore.views.catalog import define_backbone as define_backbone
     from photoviews.featurestore.views.catalog import define_view as define_view
     from photoviews.pipelines.commands.apply import apply as apply
     from photoviews.pipelines.commands.extract import export_views as export_views
     from photoviews.pipelines.commands.extract import extract as extract
     from photoviews.pipelines.commands.extract import read_views as read_views
+    from photoviews.pipelines.commands.importing import import_views as import_views
     from photoviews.pipelines.commands.pick import pick as pick
     from photoviews.pipelines.commands.search import search as search
     from photoviews.pipelines.commands.store import store_info as store_info
@@ -36,8 +38,9 @@ if TYPE_CHECKING:
 _MODULES = {
     "featurestore.errors": ["PhotoviewsError"],
     "featurestore.extraction.scheduling": ["Compute"],
-    "featurestore.views.catalog": ["define_view"],
+    "featurestore.views.catalog": ["define_view", "define_backbone"],
     "pipelines.commands.extract": ["extract", "read_views", "export_views"],
+    "pipelines.commands.importing": ["import_views"],
     "pipelines.commands.pick": ["pick"],
     "pipelines.commands.apply": ["apply"],
     "pipelines.review.server": ["serve_review"],

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from photoviews.featurestore.errors import PhotoviewsError, some_of
+from photoviews.featurestore.extraction.edits import check_for_edits
 from photoviews.featurestore.extraction.extract import Extraction, extract_views
 from photoviews.featurestore.extraction.scheduling import Compute
 from photoviews.featurestore.store.ragged import row_counts, row_ids
@@ -69,6 +70,7 @@ class Features:
 
     def ensure(self, views: Sequence[View]) -> None:
         """Computes all that is missing from one decode."""
+        check_for_edits(absolute_paths(self.root, self.paths), self.ids, views, self.compute)
         store = Store(self.compute.store)
         self._recompute(np.any([store.table(view.cache_key).missing(self.ids) for view in views], axis=0), views)
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from photoviews.featurestore.backbones import weights as weight_files
+from photoviews.featurestore.backbones.framing import Framing
 from photoviews.featurestore.errors import PhotoviewsError, unknown
 from photoviews.featurestore.files import file_digest
 
@@ -18,25 +20,38 @@ class Tap(NamedTuple):
 
 
 EMBEDDING = Tap()
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Library(Enum):
+    """Whose code a backbone is."""
+
+    TIMM = auto()
+    TRANSFORMERS = auto()
+    PYTHON = auto()  # the user's
 
 
 @dataclass(frozen=True)
 class Backbone:
-    architecture: str  # timm's name for it
+    architecture: str  # its library's name for it
     repository: str = ""
     revision: str = "main"
     digest: str = ""  # SHA-256 of the weights
     filename: str = "model.safetensors"
     size: int = 224
-    mean: tuple[float, ...] = (0.485, 0.456, 0.406)
-    std: tuple[float, ...] = (0.229, 0.224, 0.225)
+    mean: tuple[float, ...] = IMAGENET_MEAN
+    std: tuple[float, ...] = IMAGENET_STD
     projection: int = 0  # the width of a last layer that belongs to the embedding
     file: Path | None = None  # local weights, in place of the repository's
     exact: bool = False  # float32 outright
+    library: Library = Library.TIMM
+    structure: str = ""  # a hash of the model's settings or layers, where its architecture's name does not fix them
+    framing: Framing | None = None  # None squeezes the whole frame into a square
 
     @property
     def params(self) -> dict[str, Any]:
-        return {
+        own = {"structure": self.structure, "framing": self.framing}
+        return {name: value for name, value in own.items() if value} | {
             "architecture": self.architecture,
             "weights": self.digest,
             "size": self.size,
@@ -109,20 +124,25 @@ BACKBONES = {
 def find_backbone(
     name: str, other_views: Iterable[str] = (), weights: str = "", size: int = 0, precision: str = "auto"
 ) -> Backbone:
+    backbone = BACKBONES.get(name) or _from_timm(name, other_views)
+    backbone = adjusted(replace(backbone, size=size or backbone.size), weights, precision)
+    if backbone.digest:
+        return backbone
+    if name == "alexnet":
+        return adjusted(backbone, str(weight_files.alexnet()), precision)
+    if not backbone.repository:
+        raise PhotoviewsError(f"timm has no pretrained weights for {name}. Give your own: {name}:weights=FILE.")
+    return replace(backbone, digest=file_digest(backbone.weights_path()))
+
+
+def adjusted(backbone: Backbone, weights: str = "", precision: str = "auto") -> Backbone:
+    """With the options that any backbone takes."""
     if precision not in ("auto", "float32"):
         raise unknown("precision", precision, ("auto", "float32"))
-    backbone = BACKBONES.get(name) or _from_timm(name, other_views)
-    backbone = replace(backbone, size=size or backbone.size, exact=precision == "float32")
-    if weights:
-        file = weight_files.as_safetensors(Path(weights))
-    elif backbone.digest:
+    backbone = replace(backbone, exact=precision == "float32")
+    if not weights:
         return backbone
-    elif name == "alexnet":
-        file = weight_files.alexnet()
-    elif backbone.repository:
-        return replace(backbone, digest=file_digest(backbone.weights_path()))
-    else:
-        raise PhotoviewsError(f"timm has no pretrained weights for {name}. Give your own: {name}:weights=FILE.")
+    file = weight_files.as_safetensors(Path(weights))
     return replace(backbone, file=file, digest=file_digest(file))
 
 
@@ -134,7 +154,7 @@ def _from_timm(name: str, other_views: Iterable[str]) -> Backbone:
     architecture = name.removeprefix("timm/").partition(".")[0]
     if not timm.is_model(architecture):
         error = unknown("view", name, [*BACKBONES, *other_views])
-        raise PhotoviewsError(f"{error} The name of any timm model works too.")
+        raise PhotoviewsError(f"{error} The name of any timm model works too, and so does hf:OWNER/MODEL.")
     try:
         config = timm.models.get_pretrained_cfg(name.removeprefix("timm/")) or timm.models.PretrainedCfg()
     except RuntimeError:

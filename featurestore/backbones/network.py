@@ -1,6 +1,7 @@
 """A backbone as a torch module, from pixels to its taps. Extraction and fine-tuning share it."""
 
 import inspect
+import re
 import sys
 from typing import Any
 
@@ -12,7 +13,8 @@ from safetensors.torch import load_file
 from timm.models import VisionTransformer
 from torch import Tensor, nn
 
-from photoviews.featurestore.backbones.catalog import EMBEDDING, Backbone, Tap
+from photoviews.featurestore.backbones.catalog import EMBEDDING, Backbone, Library, Tap
+from photoviews.featurestore.backbones.modules import OwnModule, check_behaviour
 from photoviews.featurestore.errors import PhotoviewsError, some_of
 from photoviews.featurestore.files import file_digest
 
@@ -31,24 +33,15 @@ class Network(nn.Module):
         self._layers = sorted({tap.layer for tap in taps if tap.layer})
         self.register_buffer("mean", 255 * torch.tensor(backbone.mean).view(3, 1, 1))
         self.register_buffer("scale", 1 / (255 * torch.tensor(backbone.std).view(3, 1, 1)))
-        path = backbone.weights_path()
-        if file_digest(path) != backbone.digest:
-            raise PhotoviewsError(f"{path} is damaged or has changed. Delete or restore it, and run again.")
         with torch.random.fork_rng(devices=[]):  # the caller's random numbers are not ours to spend
             self.model, classifier = _build(backbone)
-        try:
-            result = self.model.load_state_dict(_in_timm_names(load_file(path), self.model), strict=False)
-            wrong = result.missing_keys + [key for key in result.unexpected_keys if not key.startswith(classifier)]
-        except (SafetensorError, RuntimeError, KeyError) as error:
-            wrong = [" ".join(str(error).split())[:200]]
-        if wrong:
-            raise PhotoviewsError(
-                f"{path} does not hold weights for {backbone.architecture} ({some_of(wrong, 3)}). "
-                "Name the architecture that they were saved from."
-            )
+        if backbone.file or backbone.library is not Library.TRANSFORMERS:  # which loads the published weights itself
+            _load_weights(self.model, backbone, classifier)
         if self._layers and self._layers[-1] > (depth := _depth(self.model)):
             raise PhotoviewsError(f"{backbone.architecture} has {depth} layers to tap. Lower layer={self._layers[-1]}.")
         self.eval()
+        if backbone.library is Library.PYTHON:
+            check_behaviour(self, backbone)
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, ...]:  # (photos, size, size, 3) uint8 -> each (photos, width)
         images = (pixels.permute(0, 3, 1, 2).float() - self.mean) * self.scale
@@ -79,12 +72,40 @@ class Network(nn.Module):
     def blocks(self) -> list[list[nn.Parameter]]:
         """The parameters by block, from input to output. What follows the last block belongs to it."""
         if not (matcher := getattr(self.model, "group_matcher", None)):
-            return [list(layer.parameters()) for layer in self.model.modules() if hasattr(layer, "weight")]
+            return _numbered_blocks(self.model)
         groups = timm.models.group_parameters(self.model, matcher(coarse=False), return_values=True)
         blocks = [groups[number] for number in sorted(groups)]
         if len(blocks) > 1 and sum(parameter.dim() > 1 for parameter in blocks[-1]) < 2:
             blocks[-2:] = [blocks[-2] + blocks[-1]]
         return blocks
+
+
+def _numbered_blocks(model: nn.Module) -> list[list[nn.Parameter]]:
+    """A block is a numbered member of a list of layers, such as `encoder.layer.3`; without those, each layer is."""
+    blocks: dict[str, list[nn.Parameter]] = {}
+    block = "stem"
+    has_lists = any(re.search(r"\.\d+\.", name) for name, _ in model.named_parameters())
+    for name, parameter in model.named_parameters():
+        if found := re.match(r".*?\.\d+\." if has_lists else r".*\.", name):
+            block = found[0]
+        blocks.setdefault(block, []).append(parameter)
+    return list(blocks.values())
+
+
+def _load_weights(model: nn.Module, backbone: Backbone, classifier: tuple[str, ...]) -> None:
+    path = backbone.weights_path()
+    if file_digest(path) != backbone.digest:
+        raise PhotoviewsError(f"{path} is damaged or has changed. Delete or restore it, and run again.")
+    try:
+        result = model.load_state_dict(_in_timm_names(load_file(path), model), strict=False)
+        wrong = result.missing_keys + [key for key in result.unexpected_keys if not key.startswith(classifier)]
+    except (SafetensorError, RuntimeError, KeyError) as error:
+        wrong = [" ".join(str(error).split())[:200]]
+    if wrong:
+        raise PhotoviewsError(
+            f"{path} does not hold weights for {backbone.architecture} ({some_of(wrong, 3)}). "
+            "Name the architecture that they were saved from."
+        )
 
 
 def _depth(model: Any) -> int:
@@ -104,6 +125,12 @@ def _in_timm_names(state: dict[str, Tensor], model: nn.Module) -> dict[str, Tens
 
 def _build(backbone: Backbone) -> tuple[nn.Module, tuple[str, ...]]:
     """The model without its classifier, and the names that the classifier's weights go by."""
+    if backbone.library is Library.PYTHON:
+        return OwnModule(backbone), ()
+    if backbone.library is Library.TRANSFORMERS:
+        from photoviews.featurestore.backbones.hub_model import HubModel  # only here, since transformers is an extra
+
+        return HubModel(backbone), ()
     if backbone.architecture == "alexnet":
         model = torchvision.models.alexnet()
         model.classifier[6] = nn.Identity()

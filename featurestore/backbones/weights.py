@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +11,23 @@ from photoviews.featurestore.files import cache_folder, file_digest, write_whole
 
 log = logging.getLogger(__name__)
 
+_LOCAL_COPY = "Connect once, or copy ~/.cache/huggingface/hub from a machine that has run this command."
 
-def download(repository: str, filename: str, revision: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+def download(repository: str, filename: str, revision: str, fix: str = _LOCAL_COPY) -> Path:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+    from huggingface_hub.errors import HfHubHTTPError
 
     if isinstance(cached := try_to_load_from_cache(repository, filename, revision=revision), str):
         return Path(cached)
-    log.info("Downloading %s, once.", repository)
+    log.info("Downloading %s of %s, once.", filename, repository)
     try:
+        with suppress(HfHubHTTPError):  # one try shows that we are offline; the download would keep trying for 40 s
+            get_hf_file_metadata(hf_hub_url(repository, filename, revision=revision))
         return Path(hf_hub_download(repository, filename, revision=revision))
     except Exception as error:  # the hub client passes on its HTTP library's errors
         raise NoWeightsError(
-            f"Cannot download {filename} of {repository} from huggingface.co ({type(error).__name__}). "
-            "Connect once, or name a local copy, as in --views resnet50:weights=FILE."
+            f"Cannot download {filename} of {repository} from huggingface.co ({type(error).__name__}). {fix}"
         ) from error
 
 
@@ -61,7 +66,13 @@ def as_safetensors(path: Path) -> Path:
 
 
 def save_weights(state: Mapping[str, Any], path: Path) -> None:
+    import torch
     from safetensors.torch import save
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole(path, save({name: tensor.detach().cpu().contiguous() for name, tensor in state.items()}))
+    write_whole(
+        path,
+        save(
+            {name: tensor.detach().cpu().clone(memory_format=torch.contiguous_format) for name, tensor in state.items()}
+        ),
+    )

@@ -12,13 +12,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from photoviews.featurestore.errors import PhotoviewsError
+from photoviews.featurestore.errors import PhotoviewsError, some_of
+from photoviews.featurestore.extraction.edits import check_for_edits
 from photoviews.featurestore.extraction.identify import Progress, identify, visible_sample
 from photoviews.featurestore.extraction.scheduling import Compute, run_tasks
 from photoviews.featurestore.extraction.stale import set_aside_stale_rows
 from photoviews.featurestore.store.ids import locate, to_hex
 from photoviews.featurestore.store.store import MARKER, Store
 from photoviews.featurestore.views.base import View
+from photoviews.featurestore.views.imported import IMPORTED
 
 if TYPE_CHECKING:
     from photoviews.featurestore.extraction.task import Outcome
@@ -48,6 +50,7 @@ def extract_views(
     ids, failures = identify(paths, store, compute, progress)
     result = Extraction(ids, np.zeros(len(ids), bool), failures)
     set_aside_stale_rows(paths, ids, result.usable, store, compute, progress)
+    check_for_edits(paths, ids, views, compute)
     needs = np.stack([store.table(view.cache_key).missing(ids) for view in views], axis=1)  # (photos, views)
     needs &= result.usable[:, None]
     wanted = needs.any(axis=1)
@@ -80,7 +83,13 @@ def _run(
     from photoviews.featurestore.extraction.decoders import close_idle_decoders
     from photoviews.featurestore.extraction.task import Job, extract_chunk
 
-    for view in views:
+    for view, lacking in zip(views, needs.T, strict=True):
+        if view.kind == IMPORTED:
+            named = some_of((paths[row] for row in np.flatnonzero(lacking).tolist()), 3)
+            raise PhotoviewsError(
+                f"The store {store.root} has no row of the imported view {view.name} for {named}. "
+                "Add their rows with `photoviews store import`. A run needs the very features that it was trained on."
+            )
         if view.compute is None:
             raise PhotoviewsError(f"The view {view.name} was defined in Python. Define it again before this call.")
         store.describe(view)

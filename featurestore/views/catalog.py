@@ -7,18 +7,28 @@ from __future__ import annotations
 
 import importlib
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from photoviews.data import DATA
-from photoviews.featurestore.backbones.catalog import BACKBONES, EMBEDDING, Tap, find_backbone
+from photoviews.featurestore.backbones.catalog import (
+    BACKBONES,
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    Tap,
+    adjusted,
+    find_backbone,
+)
+from photoviews.featurestore.backbones.hub import find_hub_backbone
 from photoviews.featurestore.errors import PhotoviewsError, unknown
 from photoviews.featurestore.files import file_digest
 from photoviews.featurestore.views.base import Needs, Scaling, View
 from photoviews.featurestore.views.columns import FACE_WIDTH
+from photoviews.featurestore.views.deep import deep_view, saved_module_view, view_of_module
+from photoviews.featurestore.views.imported import IMPORTED, imported_view
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -58,6 +68,8 @@ _SHALLOW = {
     "faces": _Shallow("faces", Scaling.SEPARATE, Needs(original=True), row_width=FACE_WIDTH),
 }
 _DEEP_OPTIONS = ("weights", "size", "precision", "layer", "grid")
+_HUB = "hf"
+_HUB_OPTIONS = ("repository", "revision", "weights", "precision")
 _LIMITS = {
     "bins": (1, 32),
     "hue": (1, 180),
@@ -74,13 +86,36 @@ def define_view(version: int = 1, **params: Any) -> Callable[[Callable[..., Arra
     """Makes a view of `function(photo, **params)`, which can then be asked for by the function's name."""
 
     def define(function: Callable[..., ArrayLike]) -> View:
-        name = function.__name__
-        if name in _SHALLOW or name in BACKBONES or not name.isidentifier():
-            raise PhotoviewsError(f"'{name}' cannot name a new view. Give the function a name of its own.")
+        name = _new_name(function.__name__)
         _user_views[name] = _from_python(name, partial(function, **params), version, params)
         return _user_views[name]
 
     return define
+
+
+def define_backbone(
+    module: Any,
+    name: str | None = None,
+    *,
+    size: int = 224,
+    mean: Sequence[float] = IMAGENET_MEAN,
+    std: Sequence[float] = IMAGENET_STD,
+    version: int = 1,
+) -> View:
+    """Makes a deep view of a copy of a torch module, from normalised images (photos, 3, size, size) to their values."""
+    view = view_of_module(module, name and _new_name(name), version, size, mean, std)
+    _user_views[view.name] = view
+    return view
+
+
+def _new_name(name: str) -> str:
+    if name in _SHALLOW or name in BACKBONES or not name.isidentifier():
+        raise PhotoviewsError(f"'{name}' cannot name a new view. Give it a name of its own.")
+    return name
+
+
+def is_built_in(name: str) -> bool:
+    return name.lower() in (*_SHALLOW, *BACKBONES, _HUB)
 
 
 def user_view(name: str, version: int, params: Mapping[str, Any]) -> View:
@@ -96,28 +131,46 @@ def _from_python(
 
 def parse_view(text: str) -> View:
     family, *pairs = re.split(r":(?=\w+=)", text.strip())
-    return make_view(family, dict(pair.split("=", 1) for pair in pairs))
+    options = dict(pair.split("=", 1) for pair in pairs)
+    prefix, _, repository = family.partition(":")
+    return (
+        make_view(_HUB, options | {"repository": repository}) if prefix.lower() == _HUB else make_view(family, options)
+    )
 
 
 def make_view(family: str, options: Mapping[str, str] | None = None) -> View:
     options = dict(options or {})
+    if IMPORTED in options:
+        return imported_view(family, options[IMPORTED])
+    if "module" in options:
+        return saved_module_view(family, options)
     if family in _user_views:
         _check_options(family, options, ())
         return _user_views[family]
-    if family.lower() in (*_SHALLOW, *BACKBONES):
+    if is_built_in(family):
         family = family.lower()
     for key in options.keys() & FILE_OPTIONS:
         options[key] = str(Path(options[key]).expanduser().absolute())
-    view = _shallow_view(family, options) if family in _SHALLOW else _deep_view(family, options)
-    shown = {key: str(view.params[key])[:8] if key in FILE_OPTIONS else options[key] for key in sorted(options)}
-    return replace(view, name=":".join([family, *(f"{key}={value}" for key, value in shown.items())]))
+    make = _hub_view if family == _HUB else _deep_view
+    if family in _SHALLOW:
+        make = _shallow_view
+    view, keys = make(family, options), sorted(options.keys() - {"repository", "revision"})
+    shown = {key: str(view.params[key])[:8] if key in FILE_OPTIONS else options[key] for key in keys}
+    return replace(view, name=":".join([view.name, *(f"{key}={value}" for key, value in shown.items())]))
+
+
+def as_view(item: Any) -> View:
+    """From a view, its name, or a torch module."""
+    if isinstance(item, View):
+        return item
+    return parse_view(item) if isinstance(item, str) else define_backbone(item)
 
 
 def parse_views(views: Iterable[str | View]) -> list[View]:
     """Each view once, however it was spelled."""
     found: dict[str, View] = {}
     for item in views:
-        view = item if isinstance(item, View) else parse_view(item)
+        view = as_view(item)
         found.setdefault(view.fingerprint, view)
     return list(found.values())
 
@@ -145,20 +198,15 @@ def _deep_view(family: str, options: dict[str, str]) -> View:
     if tap.grid and not tap.layer:
         raise PhotoviewsError(f"{family}:grid={tap.grid} needs a layer too, as in {family}:layer=3:grid={tap.grid}.")
     backbone = find_backbone(family, [*_SHALLOW, *_user_views], **arguments)
-    if "weights" in options:
-        options = options | {"weights": str(backbone.file)}
-    return View(
-        name=family,
-        kind="deep",
-        compute=partial(_square, backbone.size),
-        # A few channels of an inner layer are far larger than the rest, and would drown them.
-        scaling=Scaling.SEPARATE if tap.layer and not tap.grid else Scaling.SHARED,
-        needs=Needs(side=backbone.size),
-        params=backbone.params if tap == EMBEDDING else backbone.params | tap._asdict(),
-        backbone=backbone,
-        tap=tap,
-        options=options,
-    )
+    return deep_view(family, backbone, options, tap)
+
+
+def _hub_view(family: str, options: dict[str, str]) -> View:
+    arguments = _check_options(family, options, _HUB_OPTIONS)
+    backbone = find_hub_backbone(arguments.pop("repository", ""), arguments.pop("revision", "main"))
+    pinned = options | {"repository": backbone.repository, "revision": backbone.revision}
+    shown = Path(backbone.repository).name if Path(backbone.repository).is_absolute() else backbone.repository
+    return deep_view(f"{family}:{shown}", adjusted(backbone, **arguments), pinned)
 
 
 def _check_options(family: str, options: dict[str, str], allowed: Iterable[str]) -> dict[str, Any]:
@@ -178,11 +226,8 @@ def _call(module: str, function: str, arguments: dict[str, Any], photo: Photo) -
     return getattr(importlib.import_module(f"{__package__}.{module}"), function)(photo, **arguments)
 
 
-def _square(size: int, photo: Photo) -> ArrayLike:
-    return photo.square(size)
-
-
 def is_shallow(view: View | str | Path) -> bool:
     if isinstance(view, View):
         return view.backbone is None
-    return str(view).partition(":")[0] in (*_SHALLOW, *_user_views)
+    family = str(view).partition(":")[0]
+    return family in _SHALLOW or (family in _user_views and _user_views[family].backbone is None)

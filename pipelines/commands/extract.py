@@ -56,7 +56,7 @@ def extract(
 ) -> Extracted:
     """Computes the views that the store lacks."""
     # Splitting by class looks for copies, and their signature costs nothing once the photo is decoded.
-    wanted = resolve_views([*resolve_views(views), "signature"])
+    wanted = resolve_views([*resolve_views(views, compute.store), "signature"])
     folder, paths = list_photos(dataset, Layout.of(columns, root))
     return Extracted(paths, fill_store(folder, paths, wanted, compute))
 
@@ -73,7 +73,7 @@ def read_views(
 
     A view whose rows vary is (rows, width), and `NAME.photo` (rows,) says which photo each row is of.
     """
-    wanted = resolve_views(views)
+    wanted = resolve_views(views, compute.store)
     features, _ = Features.extract(*list_photos(dataset, Layout.of(columns, root)), wanted, compute)
     arrays = {"path": features.paths}
     for view in wanted:
@@ -91,7 +91,7 @@ def export_views(
     compute: Compute = HERE,
 ) -> int:
     """Writes what `read_views` gives to one HDF5 file, a block at a time. Returns the number of photos."""
-    wanted, path = resolve_views(views), new_file(out)
+    wanted, path = resolve_views(views, compute.store), new_file(out)
     features, _ = Features.extract(*list_photos(dataset, Layout.of(columns, root)), wanted, compute)
     with replacing(path) as temporary, h5py.File(temporary, "w", locking=False) as file:
         names = [name.encode(errors="surrogateescape") for name in features.paths]

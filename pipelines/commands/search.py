@@ -14,7 +14,7 @@ from photoviews.pipelines.datasets.album import PREVIEWS
 from photoviews.pipelines.datasets.layout import Columns, Layout
 from photoviews.pipelines.datasets.listing import list_photos
 from photoviews.pipelines.features import HERE, Features, fill_store
-from photoviews.pipelines.outputs import check_folder, claim_folder, write_csv
+from photoviews.pipelines.outputs import check_folder, holding_folder, remove_other_previews, write_csv
 from photoviews.pipelines.tagging.similarity import COUNT, cosines_with
 
 
@@ -44,7 +44,8 @@ def search(
     best = np.argsort(-similarity, kind="stable")[:count]
     table = pd.DataFrame({"path": photos.paths[best], "similarity": similarity[best].round(4)})
     if out:
-        _write(claim_folder(out, "search"), text, table, photos.take(best))
+        with holding_folder(out, "search") as folder:
+            _write(folder, text, table, photos.take(best))
     return table
 
 
@@ -55,3 +56,4 @@ def _write(folder: Path, text: str, table: pd.DataFrame, found: Features) -> Non
     write_csv(table, folder / "search.csv")
     previews = [f"{PREVIEWS}/{photo_id}.jpg" for photo_id in to_hex(found.ids)]
     write_page(folder / "index.html", "search.html", text=text, photos=table.assign(preview=previews).itertuples())
+    remove_other_previews(folder / PREVIEWS, to_hex(found.ids))

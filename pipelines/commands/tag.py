@@ -11,7 +11,7 @@ import pandas as pd
 
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.extraction.scheduling import Compute
-from photoviews.pipelines.datasets.album import Album, unit_rows
+from photoviews.pipelines.datasets.album import PREVIEWS, Album, unit_rows
 from photoviews.pipelines.datasets.layout import Columns, Layout
 from photoviews.pipelines.datasets.listing import list_photos
 from photoviews.pipelines.export.apps import App, find_app
@@ -21,7 +21,7 @@ from photoviews.pipelines.export.sheets import write_tags_sheet
 from photoviews.pipelines.export.sidecars import require_some_written, unread, write_sidecars
 from photoviews.pipelines.features import HERE
 from photoviews.pipelines.metadata.sources import Sources
-from photoviews.pipelines.outputs import check_folder, claim_folder, write_csv
+from photoviews.pipelines.outputs import check_folder, holding_folder, remove_other_previews, write_csv
 from photoviews.pipelines.tagging.styles import THRESHOLD
 from photoviews.pipelines.tagging.tags import NONE, choose_styles, rank_styles
 
@@ -59,24 +59,28 @@ def tag(
     if run:
         from photoviews.pipelines.runs.run import Run  # only here, since it needs torch
 
-        run = Run.load(run).of_kind("style", "fewshot")
-        album = Album.read(root, paths, run.views, compute, folder := claim_folder(out, "tag"))
-        names, confidence = run.classes, np.exp(run.score(album.features).class_log_probabilities())
-        least_chance = 0.0
+        trained = Run.load(run).of_kind("style", "fewshot")
     else:
         known = choose_styles(styles, examples, compute)
-        album = Album.read(root, paths, ["clip"], compute, folder := claim_folder(out, "tag"))
-        names, least_chance = known.names, known.least_chance
-        confidence = known.confidence(unit_rows(album.view("clip")), album.capture["aspect"].to_numpy())
-    limits = (THRESHOLD, least_chance) if threshold is None else (threshold, 0)
-    photos = rank_styles(names, confidence, *limits)
+    with holding_folder(out, "tag") as folder:
+        if run:
+            album = Album.read(root, paths, trained.views, compute, folder)
+            names, least_chance = trained.classes, 0.0
+            confidence = np.exp(trained.score(album.features).class_log_probabilities())
+        else:
+            album = Album.read(root, paths, ["clip"], compute, folder)
+            names, least_chance = known.names, known.least_chance
+            confidence = known.confidence(unit_rows(album.view("clip")), album.capture["aspect"].to_numpy())
+        limits = (THRESHOLD, least_chance) if threshold is None else (threshold, 0)
+        photos = rank_styles(names, confidence, *limits)
 
-    tags = album.by_file(photos).sort_values("path", ignore_index=True)
-    write_csv(tags, folder / "tags.csv")
-    write_tags_sheet(folder, album, photos)
-    if app:
-        _export(Sources(root, album.files), tags.set_index("path")["style"], app, folder, dry_run)
-    return tags
+        tags = album.by_file(photos).sort_values("path", ignore_index=True)
+        write_csv(tags, folder / "tags.csv")
+        write_tags_sheet(folder, album, photos)
+        remove_other_previews(folder / PREVIEWS, album.files["id"])
+        if app:
+            _export(Sources(root, album.files), tags.set_index("path")["style"], app, folder, dry_run)
+        return tags
 
 
 def _export(sources: Sources, styles: pd.Series, app: App, folder: Path, dry_run: bool) -> None:

@@ -73,7 +73,7 @@ def ablate(
     resolved, others = {}, list(plan.quoted)
     for row in plan.rows:
         try:
-            resolved[row.label] = recipe_for(row.settings, row.views)
+            resolved[row.label] = recipe_for(row.settings, row.views, compute.store)
         except NoWeightsError as error:
             if row is plan.rows[0]:
                 raise

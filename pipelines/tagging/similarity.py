@@ -53,7 +53,7 @@ def similar(
         from photoviews.pipelines.runs.run import Run  # only here, since it needs torch
 
         model = Run.load(run).of_kind("fewshot")
-    views = model.views if run else resolve_views([view or "clip"])
+    views = model.views if run else resolve_views([view or "clip"], compute.store)
     wanted, usable = Features.extract(Path.cwd(), [str(path) for path in files], views, compute)
     if not usable.all():
         raise PhotoviewsError(f"The liked photo {files[usable.argmin()]} cannot be read. Leave it out.")

@@ -60,7 +60,7 @@ def torch_dataset(
     """Split exactly as `train` would with these settings, such as `seed`, `folds` or `test`."""
     settings, preset_views = preset(kind)
     test_set, changes = take_test_set(changes)
-    recipe = recipe_for(settings.changed(changes), preset_views if views is None else views)
+    recipe = recipe_for(settings.changed(changes), preset_views if views is None else views, compute.store)
     data = read_dataset(kind, dataset, test_set, Layout.of(columns, root), recipe.settings)
     task = split_task(prepare(data, recipe.views, compute), recipe, compute)
 

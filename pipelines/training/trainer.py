@@ -72,7 +72,7 @@ def train(
     elif base:
         recipe = _standing_on(Run.load(base).of_kind("style"), settings, on_logits)
     else:
-        recipe = recipe_for(settings, preset_views if views is None else views)
+        recipe = recipe_for(settings, preset_views if views is None else views, compute.store)
     run = Job(prepare(data, recipe.views, compute), recipe, compute).train()
     if on_logits:
         run.metrics["on_logits"] = True
@@ -99,9 +99,9 @@ def read_dataset(
     return with_test_set(TASKS[kind].read(source, layout), TASKS[kind].read(test_set, layout))
 
 
-def recipe_for(settings: Settings, names: Views) -> Recipe:
+def recipe_for(settings: Settings, names: Views, store: str | Path | None = None) -> Recipe:
     """A new head on these views. It has seen whatever their fine-tuned backbones have."""
-    views, lineage = resolve_views(names), Lineage()
+    views, lineage = resolve_views(names, store), Lineage()
     for run in tuning_runs(views):
         lineage |= run.lineage
     return Recipe(settings, views, lineage, module=own_module(settings.head))
