@@ -353,11 +353,12 @@ def report(**given: Any) -> Any:
 @main.command()
 @click.argument("dataset")
 @out_option("The folder for picks.csv and the contact sheet.")
-@click.option("--run", metavar="RUN", help="A series run to rank with. [default: the default picker]")
+@click.option("--run", metavar="RUN", help="A series or score run to rank with. [default: the default picker]")
 @click.option("--keep", type=int, help="Frames to keep of each series. [default: 1]")
 @click.option("--target", metavar="N|P%", help="Keep this many photos in all, or this share of them.")
 @copy_option
 @xmp_options
+@table_options
 @computing
 def pick(**given: Any) -> Any:
     """Find the series in a folder, and the keepers in each.

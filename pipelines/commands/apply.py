@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from photoviews.featurestore.errors import PhotoviewsError, some_of
-from photoviews.pipelines.culling.decisions import settle
+from photoviews.pipelines.culling.decisions import emptied_series, settle
 from photoviews.pipelines.datasets.decisions import DECISIONS_FILE, Decisions
 from photoviews.pipelines.datasets.shoot import Shoot
 from photoviews.pipelines.export.apps import App, find_app
@@ -45,6 +45,8 @@ def carry_out(decisions: Decisions, app: App | None, destination: Path | None, d
         names = some_of((row.path for row in decisions.elsewhere), 3)
         log.info("%s also decides photos that are not in this shoot, and keeps those rows: %s.", DECISIONS_FILE, names)
     files = publish(decisions)
+    if emptied := emptied_series(files):
+        log.warning("After your decisions, no frame is kept of series %s.", some_of(emptied))
     if app or destination:
         _export(decisions, _unchanged(decisions.shoot, files), app, destination, dry_run)
     return files[_PICKS_COLUMNS]

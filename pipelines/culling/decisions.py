@@ -27,6 +27,13 @@ def unjudged(verdicts: pd.DataFrame, decided: pd.Series) -> pd.DataFrame:
     return verdicts.assign(keep=verdicts["keep"] | given, review=verdicts["review"] | given)
 
 
+def emptied_series(photos: pd.DataFrame) -> list[str]:
+    """Those without a keeper in which a person rejected some frames, and may not have looked at the others."""
+    by_series = photos.groupby("series", sort=False)
+    emptied = ~by_series["keep"].any() & (by_series["decided_by"].nunique() == 2)
+    return [str(series) for series in emptied.index[emptied]]
+
+
 def _regrouped(verdicts: pd.DataFrame, said: pd.DataFrame) -> pd.DataFrame:
     """With the series that a person made by splitting or joining, each ranked anew and with a keeper."""
     labels = said["series"].dropna()

@@ -99,14 +99,21 @@ def test_a_decision_outlasts_a_caption_saved_into_the_photo(photos, out):
 
 
 def test_identical_files_are_decided_apart_and_any_name_will_do(photos, out):
-    shutil.copyfile(photos / "rocket.jpg", photos / "spare.jpg")
+    shutil.copyfile(photos / "rocket.jpg", photos / "rocket copy.jpg")
     pick(photos, out)
-    decide(out, "spare.jpg,false,")
+    decide(out, "rocket copy.jpg,false,")
     assert "rocket.jpg" in kept(apply(out)) and "rocket.jpg" in kept(pick(photos, out))
     latin = os.fsdecode(b"caf\xe9.jpg")
     (photos / "rocket.jpg").unlink()
-    (photos / "spare.jpg").rename(photos / latin)
+    (photos / "rocket copy.jpg").rename(photos / latin)
     assert latin not in kept(pick(photos, out)) and latin not in kept(apply(out))
+
+
+def test_a_series_that_loses_its_keeper_is_named_and_judged_again(photos, out):
+    decide(out, "coffee-2-sharp.jpg,false,")
+    series = picks_in(out)["series"]["coffee-2-sharp.jpg"]
+    assert f"no frame is kept of series {series}." in cli("apply", out).stderr
+    assert kept(pick(photos, out)) == SWAPPED
 
 
 def test_a_changed_file_is_neither_marked_nor_copied(photos, out, tmp_path):
