@@ -11,7 +11,6 @@ from PIL import UnidentifiedImageError
 
 from photoviews.featurestore.errors import OUT_OF_MEMORY, UnreadablePhotoError, is_out_of_memory
 from photoviews.featurestore.formats.pictures import open_picture
-from photoviews.featurestore.formats.sizes import WORKING_SIZE as WORKING_SIZE
 from photoviews.featurestore.photo import Photo
 
 
