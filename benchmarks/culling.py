@@ -14,13 +14,15 @@ import torch
 from accuracy import kept
 from harness import process, timed
 from inputs import photos
-from picker import FOLDS, fold_pickers
+from picker import fold_pickers
 from PIL import Image, ImageFilter
 
 from photoviews.pipelines import pick
 from photoviews.pipelines.culling.covering import COVERED
 from photoviews.pipelines.culling.cull import cull, views_for
+from photoviews.pipelines.culling.grouping import Scenes, find_series
 from photoviews.pipelines.culling.regions import OCTAVES
+from photoviews.pipelines.culling.shooting import Shooting
 from photoviews.pipelines.datasets.album import Album
 from photoviews.pipelines.datasets.listing import list_photos
 from photoviews.pipelines.runs.run import SHIPPED_PICKER, Run
@@ -34,35 +36,29 @@ def rated_album(bench, run):
 
 
 def held_out_scenes(bench):
-    """The whole of `rated` is culled as a plain folder for each fold, and only that fold's scenes are scored."""
+    """All of `rated` is culled as a plain folder, and only the scenes that the picker and the fit lack are scored."""
     truth = pd.read_csv(bench.data / "rated" / "scores.csv").rename(columns={"series": "scene", "score": "rating"})
     truth["scene"] = pd.factorize(truth["scene"])[0]
-    examples, album = (
-        Examples.read(bench.data, bench.fresh(), kept(bench)),
-        rated_album(bench, Run.load(SHIPPED_PICKER)),
-    )
-    names = np.random.default_rng(0).permutation(album.features.paths)
-    shuffled = _renamed(album, names, bench)
-    results, changes = {"in order": [], "shuffled": []}, []
-    singles = np.unique(examples.scenes[examples.scenes > truth["scene"].max()])
-    for fold, run in enumerate(fold_pickers(bench)):
-        tested = [Path(path) for path in run.dataset.photos.query("split == 'test'")["path"]]
-        unseen = truth[truth["path"].isin([path.name for path in tested if path.parent.name == "rated"])]
-        left_out = [*unseen["scene"].unique(), *singles[fold::FOLDS]]
+    examples, runs = Examples.read(bench.data, bench.fresh(), kept(bench)), fold_pickers(bench)
+    album, singles = rated_album(bench, runs[0]), np.unique(examples.scenes[examples.scenes > truth["scene"].max()])
+    picks, groups, changes = [], {"in order": [], "shuffled": []}, []
+    for half in (0, 1):
+        unseen = [(run, _unseen_by(run, truth)) for run in runs[half::2]]
+        held_out = pd.concat([frames for _, frames in unseen])
+        left_out = [*held_out["scene"].unique(), *singles[half::2]]
         fitted = examples.fit(left_out)
-        for order, (shown, paths) in {"in order": (album, album.features.paths), "shuffled": shuffled}.items():
-            picks = cull(shown, run, None, 1, fitted=fitted)
-            picks = picks.assign(path=paths[picks.index], size=picks.groupby("series")["rank"].transform("size"))
-            results[order].append(picks.merge(unseen, on="path").assign(fold=fold))
-        held_out = examples.overlays.table["scene"].isin(left_out).to_numpy()
-        maps = torch.tensor(examples.overlays.maps[held_out]).float()
-        said = torch.cat([fitted.content(batch) for batch in maps.split(64)]).sigmoid().numpy() > COVERED
-        correlation = maps[:, 2 * OCTAVES : 3 * OCTAVES].mean(dim=(1, 2, 3)).numpy()
-        changes.append(examples.overlays.table[held_out].assign(said=said, correlation=correlation))
+        for run, frames in unseen:
+            table = cull(album, run, None, 1, fitted=fitted)
+            picks.append(table.assign(path=album.features.paths[table.index]).merge(frames, on="path"))
+        for order, parts in groups.items():
+            parts.append(_grouped(album, fitted, order == "shuffled").merge(held_out, on="path").assign(half=half))
+        changes.append(_compared(examples.overlays, fitted, left_out))
 
-    for order, parts in results.items():
-        for measure, value in _culling_figures(pd.concat(parts, ignore_index=True)).items():
-            yield {"Measure": f"{measure}, names {order}", "Value": value, "Baseline": ""}
+    figures = _culling_figures(pd.concat(picks, ignore_index=True))
+    for order, parts in groups.items():
+        figures |= _grouping_figures(pd.concat(parts, ignore_index=True), order)
+    for measure, value in figures.items():
+        yield {"Measure": measure, "Value": value, "Baseline": ""}
     changes = pd.concat(changes)
     same = changes[~changes["differs"]]
     changes["simple"] = changes["correlation"] < same["correlation"].quantile(same["said"].mean())
@@ -71,28 +67,41 @@ def held_out_scenes(bench):
         yield {"Measure": measure, "Value": rows["said"].mean(), "Baseline": rows["simple"].mean()}
 
 
-def _renamed(album, names, bench):
-    """The album under other names, and the old name of each of its rows."""
-    folder = bench.fresh()
-    for path, name in zip(album.features.paths, names, strict=True):
-        (folder / name).symlink_to(album.features.root / path)
-    renamed = Album.read(*list_photos(folder), ["layout"], kept(bench), album.folder)
-    return renamed, pd.Series(album.features.paths, names)[renamed.features.paths].to_numpy()
+def _unseen_by(run, truth):
+    tested = [Path(path) for path in run.dataset.photos.query("split == 'test'")["path"]]
+    return truth[truth["path"].isin([path.name for path in tested if path.parent.name == "rated"])]
+
+
+def _grouped(album, fitted, shuffled):
+    rows = np.arange(len(album.capture))
+    rows = np.random.default_rng(0).permutation(rows) if shuffled else rows
+    scenes = Scenes.of(replace(album, features=album.features.take(rows)), fitted.likeness)
+    scenes = replace(scenes, shooting=Shooting.of(album))  # the pictures have moved, and the names have not
+    series = find_series(scenes, scenes.links())
+    return pd.DataFrame({"path": album.features.paths[rows], "series": series, "size": np.bincount(series)[series]})
+
+
+def _compared(overlays, fitted, left_out):
+    held_out = overlays.table["scene"].isin(left_out).to_numpy()
+    maps = torch.tensor(overlays.maps[held_out]).float()
+    said = torch.cat([fitted.content(batch) for batch in maps.split(64)]).sigmoid().numpy() > COVERED
+    correlation = maps[:, 2 * OCTAVES : 3 * OCTAVES].mean(dim=(1, 2, 3)).numpy()
+    return overlays.table[held_out].assign(said=said, correlation=correlation)
+
+
+def _grouping_figures(frames, order):
+    right = (frames.groupby(["half", "series", "scene"])["path"].transform("size") - 1).sum()
+    found, real = (frames["size"] - 1).sum(), (frames.groupby("scene")["path"].transform("size") - 1).sum()
+    return {f"precision, names {order}": right / found, f"F1, names {order}": 2 * right / (found + real)}
 
 
 def _culling_figures(picks):
-    right = (picks.groupby(["fold", "series", "scene"])["path"].transform("size") - 1).sum()
-    found, real = (picks["size"] - 1).sum(), (picks.groupby("scene")["path"].transform("size") - 1).sum()
     best, rejects = picks.groupby("scene")["rating"].transform("max"), picks[~picks["keep"]]
+    is_near_best = picks["keep"] & (picks["rating"] >= best - 0.1)
     return {
-        "grouping precision": right / found,
-        "grouping F1": 2 * right / (found + real),
-        "kept": picks["keep"].mean(),
+        f"kept, of {len(picks)}": picks["keep"].mean(),
         "ruined frames kept": picks["keep"][(picks["rating"] < 0.25) & (best >= 0.5)].mean(),
-        "scenes with a keeper near their best": (picks["keep"] & (picks["rating"] >= best - 0.1))
-        .groupby(picks["scene"])
-        .any()
-        .mean(),
+        "scenes with a keeper near their best": is_near_best.groupby(picks["scene"]).any().mean(),
         "called a set": (picks["set"] != "").mean(),
         "rejects with a named fault": 1 - rejects["reason"].str.startswith("shows the same").mean(),
     }

@@ -34,12 +34,14 @@ class Copies:
 
 
 def find_identical(album: Album, series: np.ndarray, rejected: np.ndarray) -> dict[int, int]:
-    """Of the same bytes in one series, the file with the shortest name stands for the rest, unless it is `rejected`."""
+    """Of the same bytes in one series, the first by depth and name stands for the rest, unless it is `rejected`."""
     files = pd.DataFrame(album.features.ids, columns=["high", "low"]).assign(series=series, rejected=rejected)
-    files = files.assign(row=files.index, length=[len(path) for path in album.features.paths])
-    first = (
-        files.sort_values(["rejected", "length", "row"]).groupby(["series", "high", "low"])["row"].transform("first")
-    )
+    paths = [PurePath(path) for path in album.features.paths]
+    # Without its suffix, IMG_1 comes before IMG_1 copy.
+    files["stem"] = pd.Series([path.stem for path in paths], dtype=object)
+    files = files.assign(row=files.index, depth=[len(path.parts) for path in paths])
+    by_content = files.sort_values(["rejected", "depth", "stem"], kind="stable").groupby(["series", "high", "low"])
+    first = by_content["row"].transform("first")
     return first[first != first.index].to_dict()
 
 
