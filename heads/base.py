@@ -23,6 +23,7 @@ class Architecture:
     classes: int = 0
     centre: int = 0  # the place of the first deep view
     cells: Sequence[int] = ()  # for each view, how many cells of a feature map it holds side by side
+    sharpness: Sequence[int] = ()  # the places of the views that measure it
     members: int = 1
     channels: int = 64
     graph: str = "full"

@@ -32,18 +32,27 @@ class LinearHead(RankingHead):
         values, folds = torch.cat(list(views), 1), labels.units % FOLDS
         so_far = self.compare(self.embed(views), labels.pairs) if continuing else torch.zeros_like(labels.preference)
         if labels.scores is None or continuing:
-            targets = _mean_residuals(labels, so_far.sigmoid(), len(values))
-            observed = [_within_series(values, targets[:, None], labels.series, folds)]
+            self._fit_residuals(values, labels, so_far)
         else:
             targets = (labels.scores - labels.scores.mean()) / labels.scores.std(correction=0)
             observed = [_within_series(values, targets[:, None], labels.series, folds)]
             if compare_between_series(targets, labels.series):
                 observed.append(_between_series(values, targets[:, None], labels.series, folds))
+            self._add_ridge_fit(observed, labels, so_far)
+        return True
+
+    def _fit_residuals(self, values: Tensor, labels: RankLabels, so_far: Tensor) -> None:
+        """`values` (photos, total width), and the logits (pairs,) that the head gives `so_far`."""
+        targets = _mean_residuals(labels, so_far.sigmoid(), len(values))
+        observed = _within_series(values, targets[:, None], labels.series, labels.units % FOLDS)
+        self._add_ridge_fit([observed], labels, so_far)
+
+    def _add_ridge_fit(self, observed: Sequence[Observations], labels: RankLabels, so_far: Tensor) -> None:
+        """At the scale that its held-out predictions earn."""
         weights, held_out = fit_ridge(observed, self.architecture.widths)
         a, b = labels.pairs.T
         scale = sigmoid_scale(held_out[a, 0] - held_out[b, 0], labels.preference, so_far)
         self.linear.add_(scale * weights[:, 0])
-        return True
 
 
 class RidgeHead(LinearHead):

@@ -10,6 +10,7 @@ has its preference as the target. The second term applies only where scores comp
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -22,6 +23,7 @@ from photoviews.heads.linear import LinearHead
 from photoviews.heads.scale import ScoreScale
 
 _TEMPERATURE = 6.0  # T: a gap of half a standard deviation is a 95% preference
+_SUREST_TASTE = 0.85  # 1.7 logits: enough to reject a frame, and a third of what the picker holds against plain blur
 
 
 class Scorer(LinearHead):
@@ -68,7 +70,8 @@ class Scorer(LinearHead):
 
     def fit_closed_form(self, views: Sequence[Tensor], labels: RankLabels, continuing: bool) -> bool:
         if continuing:
-            return super().fit_closed_form(views, labels, continuing)
+            self._add_taste(views, labels)
+            return True
         if labels.scores is not None:
             self.scale.fit(labels.scores, labels.series)
         return False
@@ -82,3 +85,18 @@ class Scorer(LinearHead):
             factor = scale_from_scores(self.logit_scale * embedded.mean(1), labels.scores)
         self.logit_scale.mul_(factor)
         self.linear.mul_(factor)
+
+    @torch.no_grad()
+    def _add_taste(self, views: Sequence[Tensor], labels: RankLabels) -> None:
+        """A person's pairs may all be sharp, so nothing in them keeps the linear path from favouring blur.
+
+        It would in two ways: through measures of sharpness, which also vary with the light, and by growing without
+        bound on a consistent taste.
+        """
+        so_far = self.compare(self.embed(views), labels.pairs)
+        sharpness = self.architecture.sharpness if len(self.architecture.sharpness) < len(views) else ()
+        looks = [torch.zeros_like(view) if place in sharpness else view for place, view in enumerate(views)]
+        # A pair that the head already orders more surely than the limit is left as it is.
+        limited = labels.preference.clamp(1 - _SUREST_TASTE, _SUREST_TASTE)
+        targets = so_far.sigmoid().clamp(limited.minimum(labels.preference), limited.maximum(labels.preference))
+        self._fit_residuals(torch.cat(looks, 1), replace(labels, preference=targets), so_far)

@@ -88,7 +88,8 @@ class Settings:
         centre = next((place for place, view in enumerate(views) if view.backbone), 0)
         shape = {name: getattr(self, name) for name in (*NETWORK_SETTINGS, "dropout")}
         cells = [view.tap.grid**2 or 1 for view in views]
-        architecture = Architecture(widths, len(classes), centre, cells, **shape)
+        sharpness = [place for place, view in enumerate(views) if view.name in ("detail", "focus")]
+        architecture = Architecture(widths, len(classes), centre, cells, sharpness, **shape)
         if self.head.startswith(OWN_PREFIX):
             return build_own_head(self.kind, self.head, architecture)
         return HEADS[self.kind][self.head].build(architecture)

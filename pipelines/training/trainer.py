@@ -60,6 +60,8 @@ def train(
         start = SHIPPED_PICKER if data.start == PICKER else data.start
         name = "the default picker" if data.start == PICKER else data.start
         log.info("These are decisions on a pick, so training starts from %s.", name)
+        # Gradient steps on so few and so one-sided pairs would undo what the network knows of faults.
+        settings = settings.changed({"epochs": 0} | changes)
 
     if (start or base) and views is not None:
         raise PhotoviewsError("A run to start from or stand on brings its own views. Leave out --views.")
