@@ -16,6 +16,7 @@ from photoviews.pipelines.evaluation.reporting import report
 from photoviews.pipelines.features import HERE
 from photoviews.pipelines.outputs import RUN_FILE, claim_folder, write_csv
 from photoviews.pipelines.synthetic.faults import Scene
+from photoviews.pipelines.tasks.settings import preset
 from photoviews.pipelines.training.trainer import train
 
 log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ def demo(out: str | Path = "photoviews-demo", *, compute: Compute = HERE) -> pd.
     """Extracts, trains, evaluates and reports. Returns the evaluation, which is of made faults."""
     folder = claim_folder(out, "demo")
     table = make_series(folder)
-    counts = extract(table, compute=compute).counts
+    counts = extract(table, preset("series")[1], compute=compute).counts
     log.info("Views of %(photos)d made photos: %(computed)d computed, %(cached)d cached.", counts)
     names = (folder / f"run-{number}" for number in itertools.count(1))
     run = train("series", table, next(name for name in names if not (name / RUN_FILE).exists()), compute=compute)
