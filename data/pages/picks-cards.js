@@ -21,7 +21,8 @@ function previewImage(photo, properties) {
 
 function reasonOf(photo) {
   if (photo.decided_by === "person") return photo.keep ? "Kept by you" : "Rejected by you";
-  return photo.reason[0].toUpperCase() + photo.reason.slice(1);
+  const reason = photo.reason.replace(/^(close call, )?review: /, ""); // the verdict beside it says so
+  return reason[0].toUpperCase() + reason.slice(1);
 }
 
 function statusOf(photo) {

@@ -85,7 +85,9 @@ const screen = {
     for (const control of byId("filters").children) {
       control.lastChild.textContent = photos.filter(FILTERS[control.name].has).length.toLocaleString("en");
     }
-    const kept = photos.filter((photo) => photo.keep).length, [words, bar] = byId("count").children;
+    const keepers = photos.filter((photo) => photo.keep);
+    const countsOnce = (photo) => (data.target && photo.set ? `${photo.series} ${photo.set}` : photo); // as for --target
+    const kept = new Set(keepers.map(countsOnce)).size, [words, bar] = byId("count").children;
     const over = kept - data.target, gap = over ? `${Math.abs(over)} ${over > 0 ? "over" : "under"}` : "on";
     words.textContent = `${kept} of ${photos.length} kept`;
     if (data.target) words.textContent = `${kept} kept, ${gap} the target of ${data.target}`;

@@ -91,6 +91,7 @@ const viewer = {
   /** A column for each frame, in which each person has the same row. */
   strip(frames) {
     const people = [...new Set(frames.flatMap((photo) => photo.faces.map((face) => face.person)))];
+    byId("strip").classList.toggle("group-photo", people.length > 1);
     return frames.map((photo) => {
       const pin = button("pin", `Pin ${photo.path} in the comparison`, () => this.togglePin(photo), "Pin");
       const thumbnail = previewImage(photo, { loading: "lazy" });

@@ -4,11 +4,15 @@ import itertools
 
 import pandas as pd
 import pytest
+import torch
 from helpers import cli, save
 from PIL import Image, ImageEnhance
 from shoots import needs_exiftool, set_tags
 from skimage import data
 
+from photoviews.heads.base import Architecture
+from photoviews.heads.labels import RankLabels
+from photoviews.heads.scoring_mvg import ScoringMvg
 from photoviews.pipelines import pick, train
 
 SCENES = {
@@ -45,6 +49,19 @@ def test_a_second_round_builds_on_the_first(tmp_path, muted_share):
         decisions.to_csv(tmp_path / f"{name}-picks" / "decisions.csv", index=False)
         cli("train", "series", tmp_path / f"{name}-picks", "--out", run := tmp_path / f"{name}-run")
         assert muted_share(run) >= 0.85
+
+
+def test_a_taste_stays_off_sharpness_and_stops_growing():
+    torch.manual_seed(0)
+    head = ScoringMvg(Architecture([8, 8], sharpness=[1])).eval()
+    series, pairs = torch.arange(200) // 2, torch.arange(200).reshape(100, 2)
+    labels = RankLabels(pairs=pairs, preference=torch.ones(100), series=series, units=series, scores=None)
+    liked = torch.tensor([1.0, 0.0]).repeat(100)[:, None]
+    for _ in range(4):
+        views = [liked + 0.3 * torch.randn(200, 8), liked + 0.1 * torch.randn(200, 8)]  # the second tells it better
+        head.fit_closed_form(views, labels, continuing=True)
+    logits = head.compare(head.embed(views), pairs)
+    assert not head.linear[8:].any() and (logits > 0).all() and logits.median().sigmoid() < 0.93
 
 
 def test_choices_that_the_first_release_saved_still_train(tmp_path, muted_share):
