@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from torch import nn
 
 from photoviews.featurestore.backbones.weights import save_weights
 from photoviews.featurestore.errors import PhotoviewsError, is_out_of_memory
@@ -28,6 +29,7 @@ from photoviews.pipelines.training.seeding import seeded
 log = logging.getLogger(__name__)
 
 _ADJUSTABLE = {"seed", "momentum", *finetuning_preset("default")}
+_BATCH_NORM_LR_SCALE = 10  # a ResNet hardly moves at the rate that suits a transformer
 _ANY_GAIN = 0.5  # as a significance: there are few epochs to choose among
 
 
@@ -59,8 +61,10 @@ def finetune(
     if photos:
         frozen.dataset = tuned.dataset = replace(frozen.dataset, root=locate_dataset(photos))
 
-    task = tuned.task(tuned.dataset)
     inputs = LiveInputs(tuned, tuned.dataset.features(compute), tuned.settings.blocks)
+    if preset == "default":
+        tuned.settings = tuned.settings.changed(_adapted_defaults(tuned, inputs) | changes)
+    task = tuned.task(tuned.dataset)
     tuned.head.load_state_dict(frozen.before_refit, strict=False)  # or validation would be no judge
     folder = claim_folder(out, "run")
     checkpoint = Checkpoint(folder / CHECKPOINT, frozen, asdict(tuned.settings))
@@ -89,6 +93,17 @@ def finetune(
     saved = kept.save(folder)
     checkpoint.path.unlink(missing_ok=True)
     return saved
+
+
+def _adapted_defaults(run: Run, inputs: LiveInputs) -> dict[str, float]:
+    defaults, adapted = finetuning_preset("default"), {}
+    if any(isinstance(layer, nn.BatchNorm2d) for layer in inputs.network.modules()):
+        adapted["learning_rate"] = _BATCH_NORM_LR_SCALE * defaults["learning_rate"]
+    # A batch of a series run counts pairs. It should hold as many photos as others do, or each would be computed
+    # several times an epoch, and a step would see one scene only.
+    pairs_per_photo = len(run.dataset.pairs) / len(run.dataset.photos)
+    adapted["batch_size"] = round(defaults["batch_size"] * max(1, pairs_per_photo))
+    return adapted
 
 
 def _adopt_backbone(run: Run, inputs: LiveInputs, folder: Path) -> None:
