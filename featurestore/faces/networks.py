@@ -15,16 +15,29 @@ from openvino import opset13  # noqa: E402
 _SETTINGS = {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False, "INFERENCE_PRECISION_HINT": "f32"}
 
 
-def infer(name: str, pixels: np.ndarray) -> list[np.ndarray]:
-    """The outputs of a model for one picture (height, width, 3) of float32."""
-    return [output[0] for output in _compiled(name)(pixels[None], share_inputs=True).to_tuple()]
+def infer(name: str, pixels: np.ndarray, is_usual_size: bool = True) -> list[np.ndarray]:
+    """The outputs of a model for one picture (height, width, 3) of float32.
+
+    A model that is compiled for one size is a quarter faster, which repays the compiling only for a usual size.
+    """
+    compiled = _compiled(name, *pixels.shape[:2]) if is_usual_size else _compiled(name, -1, -1)
+    return [output[0] for output in compiled(pixels[None], share_inputs=True).to_tuple()]
 
 
 @cache
-def _compiled(name: str) -> ov.CompiledModel:
-    core = ov.Core()
-    model = core.read_model(model_folder() / name)
-    return core.compile_model(_of_any_size(model) if name == DETECTOR else model, "CPU", _SETTINGS)
+def _compiled(name: str, height: int, width: int) -> ov.CompiledModel:
+    model = _model(name).clone()
+    model.reshape([1, height, width, 3])
+    return _core().compile_model(model, "CPU", _SETTINGS)
+
+
+@cache
+def _model(name: str) -> ov.Model:
+    model = _core().read_model(model_folder() / name)
+    return _of_any_size(model) if name == DETECTOR else model
+
+
+_core = cache(ov.Core)
 
 
 def _of_any_size(detector: ov.Model) -> ov.Model:
@@ -37,6 +50,4 @@ def _of_any_size(detector: ov.Model) -> ov.Model:
             node.set_attribute("shape_calculation_mode", "scales")
             node.input(1).replace_source_output(opset13.constant(np.array([2, 2], np.float32)).output(0))
     maps = [output.get_node().input_value(0).get_node().input_value(0) for output in detector.outputs]
-    model = ov.Model(maps, detector.get_parameters())
-    model.reshape([1, -1, -1, 3])
-    return model
+    return ov.Model(maps, detector.get_parameters())

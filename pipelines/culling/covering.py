@@ -107,9 +107,11 @@ class Covering:
 
     def _reach(self, row: int, seconds: float) -> np.ndarray:
         """How much of each person is left out of the comparison."""
-        if not self.people(row):  # turned away or replaced by someone else: only the clock or the pixels can tell
-            return _HEAD if 0 < seconds <= GLANCE else np.zeros(4)
-        return _BODY if self.photos["flawed"].iat[row] or 0 < seconds <= _BURST_SECONDS else _HEAD
+        people = len(self.people(row))
+        if people and (self.photos["flawed"].iat[row] or 0 < seconds <= _BURST_SECONDS):
+            return _BODY
+        # A lone sitter may have been taken for another, or replaced by one whose face is not found. Pixels can tell.
+        return _HEAD if people > 1 or 0 < seconds <= GLANCE else np.zeros(4)
 
 
 def _is_sharper_somewhere(overlay: Overlay) -> bool:

@@ -17,6 +17,7 @@ _SOFT_COST = 0.08  # by which a frame that is soft at 100% stays behind the shar
 _IN_DOUBT = 0.1  # from the leader: the picker sees no pixels at 100%, and reframing moves its rating by less
 
 _MOST_CONTENDERS = 12
+_LINED_UP = 0.6  # a correlation that nearly all pairs of one scene reach, and few others
 _SOFT_SHARE = 0.1  # of the subject
 _SOFT_EYES = 0.5  # log energy
 _MOVED_SHARE, _MOVED = 0.02, 0.4  # of a steady frame's detail, and log energy
@@ -39,17 +40,20 @@ def judge_at_full_size(
     leading = photos[behind < _IN_DOUBT].sort_values("merit", ascending=False)
     is_large = photos["longer"] > 1.25 * WORKING_SIZE
     by_contest = leading.groupby(["series", (leading["longer"] / 100).round()])
-    contests = [rows.tolist()[:_MOST_CONTENDERS] for rows in by_contest.groups.values() if len(rows) > 1]
+    contests = [
+        _of_one_picture(rows.tolist()[:_MOST_CONTENDERS], faces, previews) for rows in by_contest.groups.values()
+    ]
+    contests = [rows for rows in contests if len(rows) > 1]
     pixels = Pixels(album, (row for rows in contests for row in rows if row not in faces and is_large[row]))
 
     def lead(row: int, other: int) -> float:
         """Above 1 if a frame is the sharper, and below -1 if the other is. People's eyes are the subject."""
         if row not in faces and other not in faces:
-            homography = previews.homography(row, other)
-            steady = _steady_lead(previews.overlay(row, other)) / _MOVED_SHARE if movement(homography) < STEADY else 0
+            overlay = previews.overlay(row, other)
+            steady = _steady_lead(overlay) / _MOVED_SHARE if movement(overlay.homography) < STEADY else 0
             if abs(steady) > 1 or not (is_large[row] and is_large[other]):
                 return steady
-            return pixels.lead(row, other, homography) / _SOFT_SHARE
+            return pixels.lead(row, other, overlay.homography) / _SOFT_SHARE
         if row not in faces or other not in faces:
             return 0
         both = faces[row].merge(faces[other], on="person")
@@ -60,12 +64,22 @@ def judge_at_full_size(
         sharpest = rows[0]
         for row in rows[1:]:
             sharpest = row if lead(row, sharpest) > 1 else sharpest
-        soft = [row for row in rows if row != sharpest and lead(sharpest, row) > 1]
+        soft = [row for row in rows if row != sharpest and lead(row, sharpest) < -1]
         if rows[0] in soft:  # no frame that was out of doubt may pass the sharp one
             judged.loc[sharpest, "merit"] = photos.loc[rows[0], "merit"]
         judged.loc[soft, "merit"] = judged.loc[soft, "merit"].clip(upper=judged.loc[sharpest, "merit"] - _SOFT_COST)
         judged.loc[soft, "soft"] = True
     return judged
+
+
+def _of_one_picture(rows: list[int], faces: dict[int, pd.DataFrame], previews: Previews) -> list[int]:
+    """The leader, and the frames that it might cover. No decode could change the verdict on the others."""
+
+    def lines_up(row: int) -> bool:
+        overlay = previews.overlay(row, rows[0])
+        return overlay.mean(overlay.correlation[2]) > _LINED_UP
+
+    return [rows[0], *(row for row in rows[1:] if row in faces or lines_up(row))]
 
 
 def _steady_lead(overlay: Overlay) -> float:

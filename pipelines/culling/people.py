@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import LinearConstraint, linear_sum_assignment, milp
+import scipy  # its optimisers load on first use, which spares a shoot without people a fifth of a second
 
 from photoviews.featurestore.views.catalog import make_view
 from photoviews.featurestore.views.columns import FACE_COLUMNS
@@ -114,7 +114,7 @@ def _follow(faces: pd.DataFrame, appearances: np.ndarray, shooting: Shooting, th
         evidence = np.where(is_same, 1 + cosines + np.exp(-distances), 0)
         known = np.unique(person[earlier])
         best = np.stack([evidence[:, person[earlier] == one].max(axis=1) for one in known], axis=1)  # (now, known)
-        for face, match in zip(*linear_sum_assignment(best, maximize=True), strict=True):
+        for face, match in zip(*scipy.optimize.linear_sum_assignment(best, maximize=True), strict=True):
             if best[face, match] > 0:
                 person[now[face]] = known[match]
     return pd.factorize(person)[0]
@@ -149,7 +149,11 @@ def fewest_frames(subjects: pd.DataFrame, ratings: np.ndarray, merit: np.ndarray
     shows = pd.crosstab(faces["person"], faces["photo"])  # (people, frames)
     frames = shows.columns.to_numpy()
     cost = 1 - merit[frames] / (4 * len(shows))  # merit only breaks ties in the count
-    chosen = milp(
-        cost, constraints=LinearConstraint(shows, lb=1), integrality=1, bounds=(0, 1), options={"mip_rel_gap": 0}
+    chosen = scipy.optimize.milp(
+        cost,
+        constraints=scipy.optimize.LinearConstraint(shows, lb=1),
+        integrality=1,
+        bounds=(0, 1),
+        options={"mip_rel_gap": 0},
     )
     return frames[chosen.x > 0.5].tolist()

@@ -8,7 +8,7 @@ import numpy as np
 from photoviews.pipelines.culling.regions import Frame, Overlay, find_homography, in_shares
 from photoviews.pipelines.datasets.album import Album
 
-_HELD_FRAMES, _HELD_OVERLAYS = 48, 64
+_HELD_FRAMES, _HELD_OVERLAYS = 48, 1024  # about 100 MB each
 
 
 class Previews:
