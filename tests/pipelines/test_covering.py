@@ -82,10 +82,12 @@ def picks(tmp_path_factory):
     return pick(root / "series.csv", tmp_path_factory.mktemp("out"))
 
 
-def test_other_content_is_kept_and_a_worse_frame_of_the_same_is_not(picks):
-    assert keepers(picks, "pages") == ["page0", "page1", "page2"]
+def test_other_content_is_kept_and_a_blurred_page_is_set_against_its_own_twin(picks):
+    pages = folder_of(picks, "pages")
+    assert sorted(pages.query("keep and not review").index) == ["page0", "page1", "page2"]
     assert keepers(picks, "receipts") == ["first", "second"] and keepers(picks, "things") == ["thing0", "thing1"]
-    assert folder_of(picks, "pages").reason["again"].startswith("less sharp")
+    twin = "the best frame" if pages["rank"]["page0"] == 1 else "page0.jpg"
+    assert pages.reason["again"].endswith(f"less sharp than {twin}")
 
 
 @pytest.mark.parametrize(
