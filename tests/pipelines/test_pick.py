@@ -66,9 +66,8 @@ def test_reasons_name_the_real_fault(tmp_path):
         ]
     pd.DataFrame(rows, columns=["path", "series"]).to_csv(tmp_path / "series.csv", index=False)
     losers = pick(tmp_path / "series.csv", tmp_path / "out").query("rank == 2")
-    assert losers["reason"].str.removeprefix("close call, review: ").tolist() == [
-        f"{fault} than the best frame" for fault in frames
-    ]
+    for reason, fault in zip(losers["reason"], frames, strict=True):
+        assert reason.rpartition("but it is ")[2] == f"{fault} than the best frame"
 
 
 def test_a_close_call_is_kept_for_review(tmp_path):
