@@ -19,6 +19,7 @@ VIEWS = ("clip", "layout", "focus")
 SAME_SERIES = 0.5  # the least mean chance that frames from two parts of a series show one scene
 LARGEST_SERIES = 256  # a longer run of like frames is cut in order of shooting
 
+_SURE = 0.99
 _BLOCK = 8192
 
 
@@ -71,7 +72,7 @@ class Scenes:
 def find_series(scenes: Scenes, links: pd.DataFrame) -> np.ndarray:  # (photos,) codes
     """Average linkage inside each run of linked photos, so a slow drift does not chain one series into the next."""
     count = len(scenes.embeddings)
-    alike = links.loc[links["chance"] >= SAME_SERIES, ["a", "b"]].to_numpy()
+    alike = _firm_links(links, count)
     linked = components(count, [alike])
     sizes = np.bincount(linked)
     all_alike = np.bincount(linked[alike[:, 0]], minlength=len(sizes)) == sizes * (sizes - 1) // 2
@@ -87,6 +88,16 @@ def find_series(scenes: Scenes, links: pd.DataFrame) -> np.ndarray:  # (photos,)
         series[run] = used + fcluster(linkage(1 - chance, "average"), 1 - SAME_SERIES, "distance")
         used += len(run)
     return pd.factorize(series)[0]
+
+
+def _firm_links(links: pd.DataFrame, count: int) -> np.ndarray:  # (links, 2)
+    """Where doubtful links chain more frames than a series may hold, only each frame's best and the sure ones stay."""
+    likely = links[links["chance"] >= SAME_SERIES]
+    pairs, chance = likely[["a", "b"]].to_numpy(), likely["chance"].to_numpy()
+    linked, best = components(count, [pairs]), np.zeros(count)
+    np.maximum.at(best, pairs, chance[:, None])
+    is_small = np.bincount(linked)[linked[pairs[:, 0]]] <= LARGEST_SERIES
+    return pairs[is_small | (chance >= _SURE) | (chance >= best[pairs].min(axis=1))]
 
 
 def members(codes: np.ndarray, order: np.ndarray) -> list[np.ndarray]:
