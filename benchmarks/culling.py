@@ -161,7 +161,7 @@ def full_size(bench):
     folder, rows, generator = bench.fresh(), [], np.random.default_rng(0)
     for number, path in enumerate(sorted(photos(bench, "12mp", bench.count(12)).iterdir())):
         for name, radius in (("sharp", 0), ("soft", 1)):
-            left, top = generator.integers(0, 120, 2)
+            left, top = generator.integers(0, 120, 2).tolist()
             frame = Image.open(path).crop((left, top, left + 3880, top + 2880)).filter(ImageFilter.GaussianBlur(radius))
             noise = 2 * generator.standard_normal((2880, 3880, 1), np.float32)
             Image.fromarray((frame + noise).clip(0, 255).astype(np.uint8)).save(
