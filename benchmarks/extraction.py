@@ -1,4 +1,4 @@
-"""`extract`, `pick` and `tag` beside their peers, as whole processes with start-up counted."""
+"""`extract` and `tag` beside their peers, as whole processes with start-up counted."""
 
 import importlib.util
 import sys
@@ -65,16 +65,14 @@ def default_views(bench):
         yield compared(f"default views, {count} at {kind}", cold(bench, folder).seconds, "plain script", theirs)
 
 
-def pick_and_tag(bench):
-    views = {"pick": "clip,color,focus,layout,capture", "tag": "clip,capture"}
-    for command in views:
-        prepare(bench, "--out", bench.fresh(), command=command)
-        for kind, full in SIZES.items():
-            folder = photos(bench, kind, bench.count(full))
-            ours = cold(bench, folder, "--out", bench.fresh(), command=command).seconds
-            base = cold(bench, folder, "--views", views[command]).seconds
-            work = f"{command}, {bench.count(full)} at {kind}"
-            yield {"Work": work, "Seconds": ours, "extract, s": base, "Longer by, %": 100 * (ours / base - 1)}
+def tagging(bench):
+    prepare(bench, "--out", bench.fresh(), command="tag")
+    for kind, full in SIZES.items():
+        folder = photos(bench, kind, bench.count(full))
+        ours = cold(bench, folder, "--out", bench.fresh(), command="tag").seconds
+        base = cold(bench, folder, "--views", "clip,capture").seconds
+        work = f"tag, {bench.count(full)} at {kind}"
+        yield {"Work": work, "Seconds": ours, "extract, s": base, "Longer by, %": 100 * (ours / base - 1)}
 
 
 def warm_runs(bench):
@@ -89,4 +87,4 @@ def warm_runs(bench):
     )
 
 
-PARTS = [resnet50, default_views, pick_and_tag, warm_runs, without_bfloat16]
+PARTS = [resnet50, default_views, tagging, warm_runs, without_bfloat16]

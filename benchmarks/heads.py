@@ -21,12 +21,9 @@ from photoviews.pipelines import Compute, ablate, extract, read_views, train
 from photoviews.pipelines.datasets.dataset import read_series
 from photoviews.pipelines.runs.naming import resolve_views
 from photoviews.pipelines.tasks.settings import preset
-from photoviews.pipelines.training.jobs import Job, ReducedViews
 from photoviews.pipelines.training.selection import is_promising
-from photoviews.pipelines.training.trainer import recipe_for
 
 WIDTHS = {"vgg16": 4096, "color": 64, "sift": 1040, "hsv": 108}
-MARGIN = 0.005
 PAPER_VIEWS = ("vgg16", "color", "sift")
 
 
@@ -148,14 +145,6 @@ def _training(bench, direction):
             "Ratio": theirs / seconds,
         }
 
-    reached = next(elapsed for elapsed, value in plain if value >= target - MARGIN)
-    seconds, result = ours(epochs=0)  # the linear path suffices here, as the accuracy column shows
-    accuracy = result.metrics["validation"]["accuracy"]
-    recipe, shared = recipe_for(preset("series")[0].changed({"epochs": 0, "refit": False}), PAPER_VIEWS), ReducedViews()
-    first, further = (timed(lambda: Job(run.dataset, recipe, compute, shared).train())[0] for _ in range(2))
-    yield row("default head, to the same accuracy, from reduced views", further, accuracy, reached)
-    yield row("the same, from the store, with PCA", first, accuracy, reached)
-    yield row("the same, with reading the lists, refitting and saving", seconds, accuracy, reached)
     epochs = f"{len(run.history) - 1} epochs against {len(plain)}"
     yield row(f"paper preset, a whole run ({epochs})", whole, run.metrics["validation"]["accuracy"], plain[-1][0])
     seconds, _ = timed(lambda: ablate("series", root, bench.fresh(), preset="table2", seeds=1, compute=compute))
