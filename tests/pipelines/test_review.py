@@ -122,7 +122,10 @@ def test_the_later_of_the_page_and_the_app_wins(client, photos, out):
 
 
 def test_the_command_listens_on_loopback_and_leaves_the_picks_up_to_date(out):
-    with spawn("review", out, "--no-browser") as server:
+    # A job in the background inherits an ignored SIGINT.
+    with spawn(
+        "review", out, "--no-browser", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as server:
         try:
             address = server.stdout.readline().strip()
             assert {link.laddr.ip for link in psutil.Process(server.pid).net_connections()} == {"127.0.0.1"}
