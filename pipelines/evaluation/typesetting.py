@@ -22,8 +22,8 @@ def pivot_for_reading(rows: Sequence[Row], table: pd.DataFrame) -> tuple[pd.Data
     """Text of the mean and the seeds' standard deviation, and which cells are the best of their column."""
     title, scale, digits = HEADLINES[table.columns[1]]
     means, spreads = scale * pivot(rows, table, table.columns[1]), scale * pivot(rows, table, "seed_sd")
-    text = means.map(lambda mean: format(mean, digits), "ignore").fillna("")
-    text += spreads.map(lambda spread: f" ± {spread:{digits}}", "ignore").fillna("")
+    text = means.map(lambda mean: "" if pd.isna(mean) else format(mean, digits))
+    text += spreads.map(lambda spread: "" if pd.isna(spread) else f" ± {spread:{digits}}")
     shown = text.rename_axis(title).reset_index()
     return shown, (means == means.max()).reset_index(drop=True).reindex(columns=shown.columns, fill_value=False)
 

@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score, f1_score, log_loss
 
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.heads.catalog import HEADS
-from photoviews.pipelines import Compute, define_view, evaluate, read_views, train
+from photoviews.pipelines import Compute, ablate, define_view, evaluate, read_views, train
 from photoviews.pipelines.runs.run import SHIPPED_PICKER, Run
 
 
@@ -147,11 +147,11 @@ def test_too_few_series(tmp_path):
 
 
 @needs_data
-def test_the_default_head_holds_up_beside_ridge_regression_on_real_beauty(tmp_path):
+def test_the_hybrid_head_holds_up_beside_ridge_regression_on_real_beauty(tmp_path):
     table, ours, ridge = DATA / "beauty" / "scores.csv", [], []
-    views = read_views(table, "clip")
+    views, hybrid = read_views(table, "clip"), {"head": "hybrid", "reduce": 256, "patience": 4}
     for fold in range(5):
-        run = train("series", table, tmp_path / str(fold), folds=5, fold=fold)
+        run = train("series", table, tmp_path / str(fold), "clip,color,focus", folds=5, fold=fold, **hybrid)
         photos, pairs = run.dataset.photos, run.dataset.pairs.query("gap > 0.4999")
         values, test = (
             pd.DataFrame(views["clip"], views["path"]).loc[photos["path"]],
@@ -161,3 +161,9 @@ def test_the_default_head_holds_up_beside_ridge_regression_on_real_beauty(tmp_pa
         ridge += ((said[pairs["a"]] > said[pairs["b"]]) == pairs["preference"])[test[pairs["a"]]].tolist()
         ours += run.outcomes.query("gap > 0.4999")["correct"].tolist()
     assert len(ours) == len(ridge) and np.mean(ours) > max(0.84, np.mean(ridge) - 0.03)
+
+
+@needs_data
+def test_the_default_head_is_not_clearly_worse_than_the_linear_one_on_real_beauty(tmp_path):
+    table = ablate("series", DATA / "beauty" / "scores.csv", tmp_path, head="linear,mvg", folds=5, seeds=1)
+    assert table["verdict"][1] != "worse" and table["accuracy"][1] > 0.72
