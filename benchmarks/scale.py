@@ -11,14 +11,14 @@ from inputs import photos
 
 from photoviews.featurestore.store.ids import content_id, pack
 from photoviews.featurestore.store.store import Store
-from photoviews.featurestore.views.catalog import make_view
+from photoviews.featurestore.views.catalog import parse_view
 
 ROWS = (10_000, 100_000, 1_000_000)
 
 
 def fill(store, name, ids, make):
     """Writes and merges as extraction does, in larger steps."""
-    view = make_view(name)
+    view = parse_view(name)
     store.describe(view)
     for start in range(0, len(ids), 2048):
         rows = np.arange(start, min(len(ids), start + 2048))
