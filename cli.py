@@ -192,12 +192,23 @@ def main() -> None:
 @click.option("--out", metavar="DIR", help="Where it all goes. [default: photoviews-demo]")
 @computing
 def demo(**given: Any) -> Any:
-    """Extract, train and evaluate on made series.
+    """Train on synthetic series, and compare the result with a simple baseline.
 
     \b
     Example: photoviews demo
     """
-    return evaluated(pipelines.demo(**given))
+    table = pipelines.demo(**given)
+    pairs, scenes, sheet = table["pairs"].iloc[0], table.attrs["scenes"], table.attrs["sheet"]
+    lines = [
+        f"Synthetic faults: how often a sound frame outranks a slightly faulty one, in {pairs} pairs.",
+        f"Each of the {scenes} scenes is judged by a head that never saw it. low and high bound a 95% interval.",
+        "",
+        table.drop(columns="pairs").rename_axis(None).to_string(float_format="{:.2f}".format, na_rep=""),
+        "",
+        f"Open {sheet} to see each series, and which frame each scorer chose.",
+    ]
+    facts = {"accuracy": table["accuracy"].iloc[0], "scorers": records(table.reset_index())} | table.attrs
+    return facts, "\n".join(lines)
 
 
 @main.command()

@@ -55,7 +55,8 @@ def test_each_command_and_setting_is_documented():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_each_page_s_commands_parse_and_its_links_lead_somewhere(page):
-    assert all(parse(example).params for example in examples(page))
+    with_output = map(shlex.split, re.findall(r"^\$ photoviews (.*)", page.read_text(), re.MULTILINE))
+    assert all(parse(example).params for example in [*examples(page), *with_output])
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         file = page.parent / (target or page.name)
         assert file.exists(), target
@@ -72,13 +73,11 @@ def test_the_documented_examples_run(tmp_path, monkeypatch):
     make_classes(tmp_path / "styles", ("red", "green"), each=6)
     make_classes(tmp_path / "new-styles", ("blue", "cyan"), each=6)
     for example in examples(ROOT / "docs" / "commands.md"):
-        if example[0] != "review" and example[:2] != ["fit", "culling"]:  # one never ends; each has tests of its own
+        if example[0] not in ("demo", "review") and example[:2] != ["fit", "culling"]:  # each has tests of its own
             assert cli(*example).stdout.strip()
     for block in blocks(ROOT / "docs" / "python.md", "python"):
         subprocess.run([sys.executable, "-P", "-c", block], check=True)
-    assert (tmp_path / "demo" / "report" / "index.html").exists() and (
-        tmp_path / "runs" / "bands" / "run.json"
-    ).exists()
+    assert (tmp_path / "runs" / "bands" / "run.json").exists()
 
     (tmp_path / "grid.toml").write_text(blocks(ROOT / "docs" / "ablations.md", "toml")[0])
     assert read_grid("series", None, "grid.toml", {}).rows[-1].against == "focus, pooling=avg"
