@@ -9,7 +9,7 @@ import pandas as pd
 from photoviews.pipelines.culling.grouping import Scenes
 from photoviews.pipelines.culling.pixels import Pixels
 from photoviews.pipelines.culling.previews import Previews
-from photoviews.pipelines.culling.regions import Overlay, movement
+from photoviews.pipelines.culling.regions import DETAIL, Overlay, movement
 from photoviews.pipelines.datasets.album import Album
 
 RESIZED = 1.1  # the least ratio of two sides that is a resizing or a crop, and no trimming of the edges
@@ -18,7 +18,6 @@ _SAME_LAYOUT, _SAME_PIXELS = 0.85, 0.85  # correlations that a change of tones l
 _IN_REGISTER = 0.0015  # of the frame, which is under a pixel of an overlay
 _RETONED = 2.5  # grey levels; saving a file again changes a cell's colour by less
 _SHARPENED, _RESAMPLED, _BLURRED = 0.15, 0.3, 0.5  # log energy; resizing alone gains less than the second
-_DETAIL = 2.5  # log energy of a cell whose correlation is not mostly rounding
 _MISEXPOSED = 1.35  # a ratio of brightness, about a stop
 _SAME_GRAIN = 0.4  # sharpening leaves more of the grain's correlation, and a blur of 1 px less than half as much
 _PARTNERS = 3  # of each photo, whose pixels are compared
@@ -26,11 +25,12 @@ _PARTNERS = 3  # of each photo, whose pixels are compared
 
 @dataclass
 class Copies:
-    """Each maps a photo's row to that of the one that it is related to."""
+    """Each dict maps a photo's row to that of the one that it is related to."""
 
     identical: dict[int, int] = field(default_factory=dict)
     smaller: dict[int, int] = field(default_factory=dict)
     versions: dict[int, int] = field(default_factory=dict)  # edits and their originals, both ways
+    resaved: set[frozenset[int]] = field(default_factory=set)  # pairs of one size that may be one photo saved twice
 
 
 def find_identical(album: Album, series: np.ndarray, rejected: np.ndarray) -> dict[int, int]:
@@ -69,6 +69,8 @@ def find_copies(album: Album, scenes: Scenes, links: pd.DataFrame, previews: Pre
             is_edit = is_retoned and abs(gain) < _BLURRED and brightness[1] < _MISEXPOSED * brightness[0]
             in_doubt += [(small, large)] if not is_edit and brightness[1] < _MISEXPOSED * brightness[0] else []
         copies.versions |= {small: large, large: small} if is_edit else {}
+        if not is_edit and small not in copies.smaller:
+            copies.resaved.add(frozenset(pair))
 
     pixels = Pixels(album, np.ravel(in_doubt))
     for one, other in in_doubt:
@@ -80,7 +82,7 @@ def find_copies(album: Album, scenes: Scenes, links: pd.DataFrame, previews: Pre
 
 def _agreement(overlay: Overlay) -> float:
     """The correlation that all but the worst few cells with any detail reach."""
-    detailed = overlay.energy[:, 2].max(axis=0) > _DETAIL
+    detailed = overlay.energy[:, 2].max(axis=0) > DETAIL
     return float(np.quantile(overlay.correlation[2][detailed], 0.02)) if detailed.any() else 0
 
 

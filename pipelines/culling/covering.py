@@ -14,7 +14,7 @@ from photoviews.pipelines.culling.content import ContentChange
 from photoviews.pipelines.culling.copies import RESIZED
 from photoviews.pipelines.culling.people import GLANCE
 from photoviews.pipelines.culling.previews import Previews
-from photoviews.pipelines.culling.regions import GRID, Overlay, mapped
+from photoviews.pipelines.culling.regions import DETAIL, GRID, LINED_UP, Overlay, mapped
 from photoviews.pipelines.culling.shooting import Shooting
 
 COVERED = 0.15  # the highest chance of other content at which a frame is still rejected
@@ -55,6 +55,7 @@ class Covering:
     shooting: Shooting
     photos: pd.DataFrame  # `rating`, `merit`, `flawed`, `writing`, the `aspect`, and the `longer` and `shorter` side
     faces: dict[int, pd.DataFrame]  # the subjects, by photo
+    passers_by: dict[int, pd.DataFrame]
 
     def people(self, row: int) -> set[int]:
         return self._people.get(row, set())
@@ -73,8 +74,11 @@ class Covering:
 
         overlay = self.previews.overlay(row, kept)
         ignored = self._people_mask(row, kept, overlay, self._reach(row, seconds))
+        is_burst = 0 < seconds <= _BURST_SECONDS
+        if not is_burst and _is_elsewhere(overlay, ignored):
+            ignored[:] = False
         logit = self.content(torch.from_numpy(overlay.maps())[None], torch.from_numpy(ignored)[None]).item()
-        if 0 < seconds <= _BURST_SECONDS or (is_flawed and self.people(row)):
+        if is_burst or (is_flawed and self.people(row)):
             logit -= _BURST_LOGITS
         elif is_ruined:
             logit -= _RUINED_LOGITS
@@ -96,13 +100,14 @@ class Covering:
         return bool((sides.max() > RESIZED * sides.min()).any())
 
     def _people_mask(self, row: int, kept: int, overlay: Overlay, reach: np.ndarray) -> np.ndarray:  # (GRID, GRID)
-        """Where the same people may look or stand otherwise. That is a matter of quality, which their faces decide."""
+        """Where the same people may look or stand otherwise, which their faces decide, and where others walk past."""
         mask = np.zeros((GRID, GRID), bool)
         for photo, to_frame in ((row, np.eye(3)), (kept, np.linalg.pinv(overlay.homography))):
-            for face in self.faces[photo].itertuples() if photo in self.faces else ():
-                corners = [face.x, face.y] + reach.reshape(2, 2) * [face.width, face.height]
-                (left, top), (right, bottom) = (mapped(corners.clip(0, 1), to_frame) * GRID).clip(0, GRID)
-                mask[int(top) : int(np.ceil(bottom)), int(left) : int(np.ceil(right))] = True
+            for faces, around in ((self.faces, reach), (self.passers_by, _BODY)):
+                for face in faces[photo].itertuples() if photo in faces else ():
+                    corners = [face.x, face.y] + around.reshape(2, 2) * [face.width, face.height]
+                    (left, top), (right, bottom) = (mapped(corners.clip(0, 1), to_frame) * GRID).clip(0, GRID)
+                    mask[int(top) : int(np.ceil(bottom)), int(left) : int(np.ceil(right))] = True
         return mask
 
     def _reach(self, row: int, seconds: float) -> np.ndarray:
@@ -112,6 +117,12 @@ class Covering:
             return _BODY
         # A lone sitter may have been taken for another, or replaced by one whose face is not found. Pixels can tell.
         return _HEAD if people > 1 or 0 < seconds <= GLANCE else np.zeros(4)
+
+
+def _is_elsewhere(overlay: Overlay, people: np.ndarray) -> bool:
+    """Whether what surrounds the `people` differs. A group can hide so much that the rest would hardly count."""
+    surroundings = ~people & (overlay.inside > 0.5) & (overlay.energy[0, 2] > DETAIL)
+    return bool(people.any() and surroundings.any() and overlay.correlation[2][surroundings].mean() < LINED_UP)
 
 
 def _is_sharper_somewhere(overlay: Overlay) -> bool:

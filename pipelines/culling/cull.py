@@ -78,8 +78,9 @@ def cull(
     casts = subjects[undecided.to_numpy()[subjects["photo"]]].groupby("series")
     photos["needed"] = photos.index.isin([row for _, cast in casts for row in fewest_frames(cast, ratings, merit)])
 
-    covering = Covering(previews, fitted.content, scenes.shooting, photos, faces_by_photo)
-    judge = Judge(photos, scenes.steadied, scores, covering, copies, keep)
+    passers_by = dict(list(faces.passers_by(subjects).groupby("photo")))
+    covering = Covering(previews, fitted.content, scenes.shooting, photos, faces_by_photo, passers_by)
+    judge = Judge(photos, scenes.steadied, scenes.focus, scores, covering, copies, keep)
     with ThreadPoolExecutor(scenes.threads) as pool:
         by_merit = np.argsort(-np.where(photos["blank"], -np.inf, merit), kind="stable")
         verdicts = [

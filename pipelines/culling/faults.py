@@ -17,27 +17,27 @@ OPPOSITES = {
 
 def faults_against(frames: pd.DataFrame, better: pd.DataFrame) -> list[list[str]]:
     """For each row of `frames`, its faults beside the same row of `better`, the gravest first."""
-    frames, better = frames.reset_index(drop=True), better.reset_index(drop=True)
-    change = frames - better
-    contrast = np.log((frames["contrast"] + 0.005) / (better["contrast"] + 0.005))
+    own, other = (dict(zip(table.columns, table.to_numpy().T, strict=True)) for table in (frames, better))
+    change = {name: own[name] - other[name] for name in own}
+    contrast = np.log((own["contrast"] + 0.005) / (other["contrast"] + 0.005))
     # Detail falls with contrast too, so a dark frame is not called blurred for being dark.
-    dimming = 2 * contrast.clip(upper=0)
+    dimming = 2 * contrast.clip(max=0)
     centre, border = change["middle_centre"] - dimming, change["middle_border"] - dimming
     in_centre = (centre < -0.4) & (border > -0.2) & (change["sharpness_centre"] < -0.15)
-    noise = (change["noise"] - change["log_exposure"].clip(lower=0)).where(frames["noise"] > np.log(2), 0) / 0.5
+    noise = np.where(own["noise"] > np.log(2), change["noise"] - change["log_exposure"].clip(min=0), 0) / 0.5
     # Clumped noise on a textured scene shows only as fine energy far beyond any gain in coarse detail.
-    noise = np.maximum(noise, (change["fine_floor"] - 2 * change["coarse_detail"].clip(lower=0)) / 2)
+    noise = np.maximum(noise, (change["fine_floor"] - 2 * change["coarse_detail"].clip(min=0)) / 2)
     softness = np.minimum((dimming - change["middle_detail"]) / 0.1, -change["sharpness"] / 0.05)
-    darkness = (-change["log_exposure"] / 0.3).where(frames["exposure"] < 0.4, 0)
-    glare = (frames["clipped_white"] ** 2 - better["clipped_white"] ** 2) / 0.04
+    darkness = np.where(own["exposure"] < 0.4, -change["log_exposure"] / 0.3, 0)
+    glare = (own["clipped_white"] ** 2 - other["clipped_white"] ** 2) / 0.04
     # Each is in units of the least difference that is named. Noise hides detail, so blur under it is not claimed.
     sizes = {
-        "less sharp in the centre": (-centre / 0.4).where(in_centre & (noise < 1), 0),
-        "less sharp": softness.where(~in_centre & (noise < 1), 0) ** 0.5,
+        "less sharp in the centre": np.where(in_centre & (noise < 1), -centre / 0.4, 0),
+        "less sharp": np.where(~in_centre & (noise < 1), softness.clip(min=0), 0) ** 0.5,
         "noisier": noise,
-        "more overexposed": np.maximum(glare, (change["log_exposure"] / 0.3).where(frames["exposure"] > 0.7, 0)),
+        "more overexposed": np.maximum(glare, np.where(own["exposure"] > 0.7, change["log_exposure"] / 0.3, 0)),
         "darker": darkness,
-        "lower in contrast": (-contrast / 0.25).where((darkness < 1) & (glare < 1) & (softness < 1), 0),
+        "lower in contrast": np.where((darkness < 1) & (glare < 1) & (softness < 1), -contrast / 0.25, 0),
         "more tilted": np.minimum(-change["level"], change["askew"]) / 0.08,
     }
     names, values = np.array(list(sizes)), np.nan_to_num(np.stack(list(sizes.values()), axis=1))

@@ -7,7 +7,7 @@ from photoviews.featurestore.formats.sizes import WORKING_SIZE
 from photoviews.pipelines.culling.people import CLOSE_WIDTH, FLAWS
 from photoviews.pipelines.culling.pixels import Pixels
 from photoviews.pipelines.culling.previews import Previews
-from photoviews.pipelines.culling.regions import STEADY, Overlay, movement
+from photoviews.pipelines.culling.regions import LINED_UP, STEADY, Overlay, movement
 from photoviews.pipelines.datasets.album import Album
 
 # Of rating. The gap between a sharp frame and a visibly soft one is about 0.2, so one blink outweighs anything less.
@@ -17,7 +17,6 @@ _SOFT_COST = 0.08  # by which a frame that is soft at 100% stays behind the shar
 _IN_DOUBT = 0.1  # from the leader: the picker sees no pixels at 100%, and reframing moves its rating by less
 
 _MOST_CONTENDERS = 12
-_LINED_UP = 0.6  # a correlation that nearly all pairs of one scene reach, and few others
 _SOFT_SHARE = 0.1  # of the subject
 _SOFT_EYES = 0.5  # log energy
 _MOVED_SHARE, _MOVED = 0.02, 0.4  # of a steady frame's detail, and log energy
@@ -77,7 +76,7 @@ def _of_one_picture(rows: list[int], faces: dict[int, pd.DataFrame], previews: P
 
     def lines_up(row: int) -> bool:
         overlay = previews.overlay(row, rows[0])
-        return overlay.mean(overlay.correlation[2]) > _LINED_UP
+        return overlay.mean(overlay.correlation[2]) > LINED_UP
 
     return [rows[0], *(row for row in rows[1:] if row in faces or lines_up(row))]
 

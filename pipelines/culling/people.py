@@ -52,6 +52,12 @@ class Faces:
         faces = self.table[self.table["certainty"] > _CERTAIN]
         return faces[(faces["width"] >= CLOSE_WIDTH) | (faces.groupby("photo")["width"].transform("size") > 1)]
 
+    def passers_by(self, subjects: pd.DataFrame) -> pd.DataFrame:
+        """The distant faces behind a photo's subjects. Without a subject, a distant person may be what it shows."""
+        others = self.table.drop(subjects.index)
+        is_behind = others["photo"].isin(subjects["photo"]) & (others["width"] < CLOSE_WIDTH)
+        return others[is_behind & (others["certainty"] > _CERTAIN)]
+
     def subjects(self, series: np.ndarray, shooting: Shooting, thresholds: FaceThresholds) -> pd.DataFrame:
         """The faces that count, each with its `person` and a column for each of FLAWS."""
         faces = self.table.assign(series=series[self.table["photo"]])
@@ -102,7 +108,7 @@ def _follow(faces: pd.DataFrame, appearances: np.ndarray, shooting: Shooting, th
         in_group = np.zeros(cosines.shape, bool)
         for frame in np.unique(photos[earlier]):
             if min(len(now), (seen := photos[earlier] == frame).sum()) > 1:
-                offsets[:, seen] -= _common_offset(offsets[:, seen])
+                offsets[:, seen] -= _common_offset(offsets[:, seen], cosines[:, seen] > thresholds.same_head)
                 in_group[:, seen] = True
         distances = np.linalg.norm(offsets, axis=-1) / widths[now, None]
         seconds = shooting.seconds(np.stack(np.broadcast_arrays(photos[now[0]], photos[earlier]), axis=1))
@@ -120,8 +126,13 @@ def _follow(faces: pd.DataFrame, appearances: np.ndarray, shooting: Shooting, th
     return pd.factorize(person)[0]
 
 
-def _common_offset(offsets: np.ndarray) -> np.ndarray:  # (faces, other faces, 2) -> (2,)
-    """How far a group as a whole has moved in the frame."""
+def _common_offset(offsets: np.ndarray, is_recognised: np.ndarray) -> np.ndarray:  # (faces, other faces, 2) -> (2,)
+    """How far a group as a whole has moved in the frame.
+
+    In a tight row a small move brings each face nearest to its neighbour's place, so recognised heads come first.
+    """
+    if is_recognised.sum() > 1:
+        return np.asarray(np.median(offsets[is_recognised], axis=0))
     nearest = np.linalg.norm(offsets, axis=-1).argmin(axis=1)
     return np.asarray(np.median(offsets[np.arange(len(offsets)), nearest], axis=0))
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from photoviews.pipelines.culling.covering import POOR, Lack
 from photoviews.pipelines.culling.faults import OPPOSITES, faults_against
-from photoviews.pipelines.culling.verdicts import SURE, Ground, Verdict
+from photoviews.pipelines.culling.verdicts import CLOSE_CALLS, Ground, Verdict
 
 _SAME_SCORE, _VISIBLY_WORSE = 0.03, 0.1  # of rating
 _SURELY_UNCOVERED = 0.9
@@ -27,22 +27,22 @@ def explain(verdicts: list[Verdict], photos: pd.DataFrame, focus: pd.DataFrame) 
     rows, rivals = [one.row for one in verdicts], [one.rival for one in verdicts]
     faults = faults_against(focus.iloc[rows], focus.iloc[rivals])
     rivals_faults = faults_against(focus.iloc[rivals], focus.iloc[rows])
-    records, contested = photos.to_dict("index"), {one.rival for one in verdicts if one.ground is Ground.CLOSE}
-    explained = []
+    records, explained = photos.to_dict("index"), []
     for verdict, own_faults, others in zip(verdicts, faults, rivals_faults, strict=True):
         frame, rival = records[verdict.row] | {"faults": own_faults}, records[verdict.rival] | {"faults": others}
-        reason, doubt = _reason(verdict, frame, rival), _doubt(verdict, frame, verdict.row in contested)
+        reason, doubt = _reason(verdict, frame, rival), _doubt(verdict, frame)
         explained.append((f"{doubt}: {reason}" if doubt else reason, bool(doubt)))
     return pd.DataFrame(explained, rows, ["reason", "review"])
 
 
-def _doubt(verdict: Verdict, frame: Row, is_contested: bool) -> str:
+def _doubt(verdict: Verdict, frame: Row) -> str:
+    """Only the frame whose keeping is in question is marked: of a close call, that is the runner-up."""
     if not verdict.keep or verdict.ground in (Ground.SET, Ground.VERSION):
         return ""
-    if verdict.ground is Ground.CLOSE or (is_contested and verdict.ground is Ground.BEST and verdict.confidence < SURE):
+    if verdict.ground in CLOSE_CALLS:
         return "close call, review"
     is_unsure = verdict.ground is Ground.UNCOVERED and verdict.confidence < _SURELY_UNCOVERED
-    return "review" if is_unsure or is_contested or frame["flawed"] or frame["rating"] < POOR else ""
+    return "review" if is_unsure or frame["flawed"] or frame["rating"] < POOR else ""
 
 
 def _reason(verdict: Verdict, frame: Row, rival: Row) -> str:
@@ -69,6 +69,10 @@ def _reason(verdict: Verdict, frame: Row, rival: Row) -> str:
             return _with_flaws("on its own" if verdict.rival == verdict.row else _why_ahead(frame, rival), frame, rival)
         case Ground.BEST_LEFT:
             return _with_flaws("the best of the frames that were not rejected", frame, rival)
+        case Ground.CLOSE:
+            return f"{_advantages(rival)} than {_name(rival)}, and rated about as well"
+        case Ground.RESAVED:
+            return f"may be the same photo as {name}, and either could be the original"
         case Ground.ASKED:
             return f"kept by --keep; {_why_behind(frame, rival)}"
     return _why_behind(frame, rival)
@@ -86,6 +90,11 @@ def _with_flaws(reason: str, frame: Row, rival: Row) -> str:
 
 def _faults(frame: Row, rival: Row) -> str:
     return f"{' and '.join(frame['faults'][:2])} than {_name(rival)}"
+
+
+def _advantages(other: Row) -> str:
+    """What a frame is beside the other, which has the faults."""
+    return " and ".join(OPPOSITES[fault] for fault in other["faults"][:2])
 
 
 def _name(frame: Row) -> str:
@@ -130,7 +139,7 @@ def _why_ahead(frame: Row, second: Row) -> str:
     if second["soft"] and not frame["soft"]:
         return f"sharper {'in the eyes' if frame['people'] else 'at 100%'} than the next frame"
     if second["faults"] and second["rating"] < frame["rating"]:
-        return f"{' and '.join(OPPOSITES[fault] for fault in second['faults'][:2])} than the next frame"
+        return f"{_advantages(second)} than the next frame"
     if frame["rating"] - second["rating"] < _SAME_SCORE:
         return "the best of its series, by a small margin"
     return f"rated highest in its series, at {frame['rating']:.2f} against {second['rating']:.2f} for the next frame"

@@ -17,6 +17,8 @@ from photoviews.featurestore.photo import halve
 SIDE, GRID, OCTAVES = 512, 32, 4  # px of the square that a frame is squeezed into, and cells along it
 MAPS = 4 * OCTAVES + 4
 STEADY = 0.005  # of the frame: a tripod moves less between two frames, and a hand more
+DETAIL = 2.5  # log energy of a cell whose correlation is not mostly rounding
+LINED_UP = 0.6  # a correlation that nearly all pairs of one scene reach, and few others
 
 _FLOW_SIDE, _OUTLINE_SIDE = SIDE // 2, SIDE // 8
 _ZOOMS = 1.125 ** np.arange(-3, 4)

@@ -9,9 +9,10 @@ from scipy.special import expit
 
 from photoviews.pipelines.culling.copies import Copies
 from photoviews.pipelines.culling.covering import COVERED, Covering, Gap, Lack
+from photoviews.pipelines.culling.faults import faults_against
 from photoviews.pipelines.tasks.scores import Scores
 
-SURE = 0.8  # under this chance that the kept frame is the better, it is a close call
+SURE = 0.8  # under this chance that the kept frame is the better, a frame with an advantage over it is a close call
 
 _LOGITS_PER_RATING = 30  # the picker orders about 95% of pairs that are 0.1 apart
 _COMPARED = 3  # kept frames that a frame is compared with, which keeps the time linear
@@ -29,10 +30,14 @@ class Ground(Enum):
     PERSON = auto()
     UNCOVERED = auto()
     CLOSE = auto()
+    RESAVED = auto()
     COVERED = auto()
     SMALLER = auto()
     IDENTICAL = auto()
     BLANK = auto()
+
+
+CLOSE_CALLS = (Ground.CLOSE, Ground.RESAVED)
 
 
 @dataclass
@@ -52,6 +57,7 @@ class Verdict:
 class Judge:
     photos: pd.DataFrame  # `merit`, `rating`, `set`, and whether each is `blank`, `needed` or `rejected` by a person
     embeddings: np.ndarray
+    focus: pd.DataFrame
     scores: Scores
     covering: Covering
     copies: Copies
@@ -99,9 +105,16 @@ class Judge:
         chance = self._chance(rival, row)
         if len(kept.rows) < self.keep:
             return Verdict(row, Ground.ASKED, rival, chance)
-        if chance < SURE and rival not in kept.doubted:  # a third frame that is just as good would add nothing
-            return Verdict(row, Ground.CLOSE, rival, chance)
+        if chance < SURE and rival not in kept.doubted:
+            if self._has_advantage(row, rival):
+                return Verdict(row, Ground.CLOSE, rival, chance)
+            if frozenset((row, rival)) in self.copies.resaved:
+                return Verdict(row, Ground.RESAVED, rival, chance)
         return Verdict(row, Ground.COVERED, rival, chance * (1 - gap.chance))
+
+    def _has_advantage(self, row: int, rival: int) -> bool:
+        """Between two frames that are alike in every measure the odds are even too, but the choice costs nothing."""
+        return bool(faults_against(self.focus.iloc[[rival]], self.focus.iloc[[row]])[0])
 
     def _nearest_cover(self, row: int, kept: list[int]) -> tuple[int, Gap]:
         """The first kept frame that covers this one, or else the one that comes nearest to it."""
@@ -129,9 +142,9 @@ class Judge:
 @dataclass
 class _Kept:
     rows: list[int] = field(default_factory=list)
-    doubted: set[int] = field(default_factory=set)  # both frames of each close call
+    doubted: set[int] = field(default_factory=set)  # both frames of each close call: one runner-up is enough
 
     def add(self, verdict: Verdict) -> None:
         self.rows.append(verdict.row)
-        if verdict.ground is Ground.CLOSE:
+        if verdict.ground in CLOSE_CALLS:
             self.doubted |= {verdict.row, verdict.rival}

@@ -20,9 +20,9 @@ PORTRAITS = DATA / "faces" / "portraits"
 SITTERS = ("01", "03", "09", "11")
 
 
-def group(looks, sitters=SITTERS, width=0.06, passer_by=None, seed=0):
+def group(looks, sitters=SITTERS, width=0.06, passer_by=None, seed=0, backdrop=SCENES["rocket"]):
     """Portraits side by side before a backdrop, with faces of about that share of its width."""
-    frame = SCENES["rocket"].resize((2400, 1600), Image.Resampling.BICUBIC)
+    frame = backdrop.resize((2400, 1600), Image.Resampling.BICUBIC)
     places = [
         (sitter, look, width, 200 + 520 * number)
         for number, (sitter, look) in enumerate(zip(sitters, looks, strict=True))
@@ -48,6 +48,10 @@ def picks(tmp_path_factory):
         "swap/other": blurred(group(fine, ("01", "03", "07", "11"), seed=1), 3),
         "street/sharp": group(fine, width=0.08, passer_by="sleepy"),
         "street/soft": blurred(group(fine, width=0.08, passer_by="normal", seed=1), 4),
+        "square/empty": group(fine, width=0.08),
+        "square/crossed": blurred(group(fine, width=0.08, passer_by="normal"), 1.5),
+        "places/wall": group(fine, width=0.1, backdrop=Image.new("RGB", (3, 2), "lightgrey")),
+        "places/cafe": group(["sleepy", *fine[1:]], width=0.1, backdrop=SCENES["coffee"]),
         "wedding/far": group(["normal", "sleepy", "happy", "normal"], width=0.02),
     }
     for name, frame in frames.items():
@@ -73,6 +77,12 @@ def test_each_person_keeps_a_good_frame(picks):
 def test_a_passer_by_does_not_count_and_a_distant_group_does(picks):
     assert keepers(picks, "street") == ["sharp"] and folder_of(picks, "street").eyes_closed["sharp"] == 0
     assert folder_of(picks, "wedding").loc["far", ["faces", "eyes_closed", "review"]].tolist() == [4, 1, True]
+    assert keepers(picks, "square") == ["empty"]
+
+
+@needs_data
+def test_a_group_in_one_place_does_not_cover_the_same_group_in_another(picks):
+    assert keepers(picks, "places") == ["cafe", "wall"]
 
 
 @needs_data
@@ -86,8 +96,8 @@ def test_everyone_before_one_backdrop_keeps_an_open_eyed_photo(tmp_path, timed):
     assert not kept.str.contains("sleepy").any() and len(kept) <= 20
 
 
-def flaws(*frames):
-    """For frames that each list how two people look, the head counts. Each look changes some columns of a good face."""
+def subjects_of(*frames):
+    """For frames that each list how some people look. Each look changes some columns of a good face."""
     good = dict.fromkeys(FACE_COLUMNS, 0.0) | {"width": 0.1, "height": 0.1, "certainty": 20, "smile": 0.36}
     rows = [
         good | {"photo": photo, "x": 0.3 * person, "who": person, "eyes_open": 0.32, **look}
@@ -97,8 +107,12 @@ def flaws(*frames):
     ]
     table = pd.DataFrame(rows).assign(narrower_eye=lambda faces: faces["eyes_open"])
     clocks = pd.DataFrame({"time": np.nan, "camera": 0, "counter": 0, "number": range(len(frames))})
-    series, faces = np.zeros(len(frames), int), Faces.measured(table, np.eye(2)[table["who"]])
-    return head_counts(faces.subjects(series, Shooting(clocks), Fitted.load().faces), series)
+    series, faces = np.zeros(len(frames), int), Faces.measured(table, np.eye(8)[table["who"]])
+    return faces.subjects(series, Shooting(clocks), Fitted.load().faces)
+
+
+def flaws(*frames):
+    return head_counts(subjects_of(*frames), np.zeros(len(frames), int))
 
 
 def test_people_are_compared_with_themselves():
@@ -107,6 +121,14 @@ def test_people_are_compared_with_themselves():
     assert flaws(*[[{}, {"eyes_open": 0.2}]] * 3)["shut"].tolist() == [0, 0, 0]  # eyes that are always narrow
     counts = flaws([{}, {"turn": 35}], [{"turn": -40}, {"turn": 38}], [{"nod": 30}, None])
     assert counts[["turned", "down", "unseen"]].to_numpy().tolist() == [[0, 0, 0], [1, 0, 0], [0, 1, 1]]
+
+
+def test_a_tight_row_that_has_moved_is_followed():
+    before = [{"x": 0.1 + 0.05 * place, "width": 0.03} for place in range(6)]
+    after = [face | {"x": face["x"] + 0.04} for face in before]
+    after[2] |= {"eyes_open": 0.1, "who": 7}  # not recognised, so only its place tells whose blink it is
+    subjects = subjects_of(before, after)
+    assert subjects["person"].tolist() == [*range(6)] * 2
 
 
 @given(st.lists(st.lists(st.booleans(), min_size=4, max_size=4), min_size=1, max_size=6))

@@ -70,11 +70,29 @@ def test_reasons_name_the_real_fault(tmp_path):
         assert reason.rpartition("but it is ")[2] == f"{fault} than the best frame"
 
 
-def test_a_close_call_is_kept_for_review(tmp_path):
+def test_a_photo_saved_twice_is_kept_twice_since_either_may_be_the_original(tmp_path):
     for quality in (93, 94):
         save(SCENES["coffee"], tmp_path / "photos" / f"{quality}.jpg", quality=quality)
     picks = pick(tmp_path / "photos", tmp_path / "out")
-    assert picks["keep"].all() and picks["review"].all() and picks["rank"].tolist() == [1, 2]
+    assert picks["keep"].all() and picks["review"].tolist() == [False, True]
+
+
+def test_of_equally_good_frames_one_is_kept_and_none_is_marked(tmp_path):
+    for number in range(3):
+        for name in ("coffee", "chelsea"):
+            frame = SCENES[name].crop((8 * number, 0, 8 * number + 430, 296))
+            save(noisy(frame, seed=number), tmp_path / "photos" / f"{name}-{number}.jpg")
+    picks = pick(tmp_path / "photos", tmp_path / "out")
+    assert len(kept(picks)) == 2 and not picks["review"].any()
+
+
+@needs_data
+def test_a_close_call_marks_the_runner_up_alone_and_names_its_advantage(tmp_path):
+    for number in (4, 7, 10, 15):  # two scenes, in each of which the picker and a measure disagree
+        save(Image.open(DATA / "rated" / f"IMG_{number:04d}.jpg"), tmp_path / "photos" / f"{number}.png")
+    picks = pick(tmp_path / "photos", tmp_path / "out")
+    assert picks["keep"].all() and picks["review"].tolist() == [False, True] * 2
+    assert picks.query("review")["reason"].str.fullmatch(r"close call, .+ than the best frame, and rated .+").all()
 
 
 def test_time_and_camera_part_like_frames(tmp_path):
@@ -123,7 +141,7 @@ def test_near_copies_are_found_among_many_without_all_pairs():
 
 def test_a_picker_is_rebuilt_from_any_good_photos(shoot, tmp_path):
     for name, scene in SCENES.items():
-        save(scene.resize((160, 120)), tmp_path / "good" / f"{name}.png")
+        save(scene.resize((320, 240)), tmp_path / "good" / f"{name}.png")
     run = fit_picker(tmp_path / "good", tmp_path / "picker")
     assert pick(shoot, tmp_path / "out", run=run).query("rank == 2")["path"].str.endswith("-1.jpg").all()
     assert sum(path.stat().st_size for path in (SHIPPED / "picker").iterdir()) < 5e6
@@ -191,10 +209,9 @@ def test_real_series_among_singles(tmp_path):
     def pairs(table):
         return {pair for group in groups(table) for pair in itertools.combinations(group, 2)}
 
-    found, real = (
-        pairs(pick(tmp_path / "photos", tmp_path / "found")),
-        pairs(truth.assign(path="series/" + truth["path"])),
-    )
+    picks = pick(tmp_path / "photos", tmp_path / "found")
+    found, real = pairs(picks), pairs(truth.assign(path="series/" + truth["path"]))
+    assert picks.query("keep")["review"].mean() < 0.1
     assert 2 * len(found & real) / (len(found) + len(real)) >= 0.9
 
 
