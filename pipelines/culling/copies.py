@@ -64,18 +64,21 @@ def find_copies(album: Album, scenes: Scenes, links: pd.DataFrame, previews: Pre
             copies.smaller |= {} if is_edit else {small: large}
         elif _files_are_related(album, small, large):
             is_edit = is_retoned or abs(gain) > _SHARPENED
+            copies.resaved |= set() if is_edit else {frozenset(pair)}
         else:  # only the pixels can tell an edit from a frame that went wrong on a tripod
             brightness = np.sort(overlay.colours.mean(axis=(1, 2, 3))) + 1
             is_edit = is_retoned and abs(gain) < _BLURRED and brightness[1] < _MISEXPOSED * brightness[0]
             in_doubt += [(small, large)] if not is_edit and brightness[1] < _MISEXPOSED * brightness[0] else []
         copies.versions |= {small: large, large: small} if is_edit else {}
-        if not is_edit and small not in copies.smaller:
-            copies.resaved.add(frozenset(pair))
 
     pixels = Pixels(album, np.ravel(in_doubt))
     for one, other in in_doubt:
-        if abs(pixels.gain(one, other)) > _SHARPENED and pixels.grain_correlation(one, other) > _SAME_GRAIN:
+        if pixels.grain_correlation(one, other) <= _SAME_GRAIN:
+            continue
+        if abs(pixels.gain(one, other)) > _SHARPENED:
             copies.versions |= {one: other, other: one}
+        else:
+            copies.resaved.add(frozenset((one, other)))
     copies.versions = {row: other for row, other in copies.versions.items() if row not in copies.smaller}
     return copies
 

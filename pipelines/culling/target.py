@@ -9,6 +9,8 @@ import pandas as pd
 
 from photoviews.featurestore.errors import PhotoviewsError
 
+_SAYS_KEPT = r"^(close call, )?review: |, kept whole$|; an original and its edit are both kept$"
+
 
 @dataclass(frozen=True)
 class Target:
@@ -42,7 +44,7 @@ def meet_target(photos: pd.DataFrame, count: int, decided: pd.Series) -> pd.Data
     within = photos["unit"].isin(queue["unit"][:count]) & (choice.eq(True) | ~photos["worthless"])
 
     dropped, added = photos["keep"] & ~within & choice.isna(), ~photos["keep"] & within & choice.isna()
-    reason = photos["reason"].str.replace(r"^(close call, )?review: |, kept whole$", "", regex=True)
+    reason = photos["reason"].str.replace(_SAYS_KEPT, "", regex=True)
     changed = photos["reason"].mask(dropped, f"outside the target of {count}; " + reason)
     return photos.assign(
         keep=(photos["keep"] | added) & ~dropped,

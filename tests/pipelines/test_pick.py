@@ -174,6 +174,13 @@ def test_a_target_is_met_and_no_series_gets_a_second_before_each_has_one(frames,
     assert keep[photos["series"] == 0].nunique() <= 1
 
 
+def test_a_frame_outside_the_target_is_not_said_to_be_kept():
+    reasons = ["on its own", "focus stack, kept whole", "another version of a; an original and its edit are both kept"]
+    photos = pd.DataFrame({"reason": reasons, "series": range(3), "unit": range(3), "score": [0.9, 0.5, 0.5]})
+    photos = photos.assign(keep=True, review=False, worthless=False, own_subject=False)
+    assert not meet_target(photos, 1, pd.Series(dtype=bool))["reason"].str.contains("kept").any()
+
+
 def test_a_shaken_frame_joins_its_twin_whatever_its_name(tmp_path):
     for number, name in enumerate(("coffee", "chelsea", "rocket")):
         trail = [np.roll(hand_held(SCENES[name], 1), (step // 2, step), (0, 1)) for step in range(-14, 15)]
