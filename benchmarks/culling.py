@@ -12,10 +12,12 @@ import numpy as np
 import pandas as pd
 import torch
 from accuracy import kept
+from baselines import laplacian
 from harness import process, timed
 from inputs import photos
 from picker import fold_pickers
 from PIL import Image, ImageFilter
+from scipy.cluster.hierarchy import fcluster, linkage
 
 from photoviews.pipelines import pick
 from photoviews.pipelines.culling.covering import COVERED
@@ -42,6 +44,7 @@ def held_out_scenes(bench):
     examples, runs = Examples.read(bench.data, bench.fresh(), kept(bench)), fold_pickers(bench)
     album, singles = rated_album(bench, runs[0]), np.unique(examples.scenes[examples.scenes > truth["scene"].max()])
     picks, groups, changes = [], {"in order": [], "shuffled": []}, []
+    simple_groups = []
     for half in (0, 1):
         unseen = [(run, _unseen_by(run, truth)) for run in runs[half::2]]
         held_out = pd.concat([frames for _, frames in unseen])
@@ -52,13 +55,16 @@ def held_out_scenes(bench):
             picks.append(table.assign(path=album.features.paths[table.index]).merge(frames, on="path"))
         for order, parts in groups.items():
             parts.append(_grouped(album, fitted, order == "shuffled").merge(held_out, on="path").assign(half=half))
+        simple_groups.append(_grouped_by_cosine(album, truth, held_out).assign(half=half))
         changes.append(_compared(examples.overlays, fitted, left_out))
 
-    figures = _culling_figures(pd.concat(picks, ignore_index=True))
+    picks = pd.concat(picks, ignore_index=True)
+    figures, baseline = _culling_figures(picks), _culling_figures(_sharpest_of_each_series(picks, bench))
     for order, parts in groups.items():
         figures |= _grouping_figures(pd.concat(parts, ignore_index=True), order)
+        baseline |= _grouping_figures(pd.concat(simple_groups, ignore_index=True), order)
     for measure, value in figures.items():
-        yield {"Measure": measure, "Value": value, "Baseline": ""}
+        yield {"Measure": measure, "Value": value, "Baseline": baseline.get(measure, "")}
     changes = pd.concat(changes)
     same = changes[~changes["differs"]]
     changes["simple"] = changes["correlation"] < same["correlation"].quantile(same["said"].mean())
@@ -79,6 +85,26 @@ def _grouped(album, fitted, shuffled):
     scenes = replace(scenes, shooting=Shooting.of(album))  # the pictures have moved, and the names have not
     series = find_series(scenes, scenes.links())
     return pd.DataFrame({"path": album.features.paths[rows], "series": series, "size": np.bincount(series)[series]})
+
+
+def _grouped_by_cosine(album, truth, held_out):
+    """The baseline: average linkage on `clip` alone, cut where the other scenes have their best F1."""
+    tree, others = linkage(album.view("clip"), "average", "cosine"), truth.drop(held_out.index)
+
+    def cut(distance, frames):
+        series = fcluster(tree, distance, "distance")
+        table = pd.DataFrame({"path": album.features.paths, "series": series, "size": np.bincount(series)[series]})
+        return table.merge(frames, on="path").assign(half=0)
+
+    best = max(np.arange(0.05, 0.4, 0.01), key=lambda at: _grouping_figures(cut(at, others), "any")["F1, names any"])
+    return cut(best, held_out)
+
+
+def _sharpest_of_each_series(picks, bench):
+    """The baseline: of the same series, the one frame with the highest Laplacian variance."""
+    sharpness = pd.Series(laplacian([bench.data / "rated" / path for path in picks["path"]]))
+    keep = picks.index.isin(sharpness.groupby([picks["scene"], picks["series"]]).idxmax())
+    return picks.assign(keep=keep, review=False, set="", reason="shows the same")
 
 
 def _compared(overlays, fitted, left_out):
@@ -102,9 +128,18 @@ def _culling_figures(picks):
         f"kept, of {len(picks)}": picks["keep"].mean(),
         "ruined frames kept": picks["keep"][(picks["rating"] < 0.25) & (best >= 0.5)].mean(),
         "scenes with a keeper near their best": is_near_best.groupby(picks["scene"]).any().mean(),
+        "keepers marked for review": picks["review"][picks["keep"]].mean(),
+        "close calls, of all frames": picks["reason"].str.startswith("close call").mean(),
         "called a set": (picks["set"] != "").mean(),
         "rejects with a named fault": 1 - rejects["reason"].str.startswith("shows the same").mean(),
     }
+
+
+def review_marks(bench):
+    """With the shipped picker and fit, which have seen `rated` and `singles`."""
+    for name in ("series", "singles", "rated", "faces/portraits", "shoots"):
+        picks = pick(bench.data / name, bench.fresh(), compute=kept(bench))
+        yield {"Folder": name, "Photos": len(picks), "Kept": picks["keep"].sum(), "Marked": picks["review"].sum()}
 
 
 def eyes_and_heads(bench):
@@ -208,4 +243,4 @@ def growth(bench):
         yield {"Photos": len(rows), "Seconds": seconds, "ms a photo": 1000 * seconds / len(rows)}
 
 
-PARTS = [held_out_scenes, eyes_and_heads, small_faces, full_size, cost, growth]
+PARTS = [held_out_scenes, review_marks, eyes_and_heads, small_faces, full_size, cost, growth]
