@@ -30,6 +30,7 @@ def faults_against(frames: pd.DataFrame, better: pd.DataFrame) -> list[list[str]
     softness = np.minimum((dimming - change["middle_detail"]) / 0.1, -change["sharpness"] / 0.05)
     darkness = np.where(own["exposure"] < 0.4, -change["log_exposure"] / 0.3, 0)
     glare = (own["clipped_white"] ** 2 - other["clipped_white"] ** 2) / 0.04
+    glare = np.where(darkness > 1, 0, glare)  # "overexposed and darker" would read as nonsense
     # Each is in units of the least difference that is named. Noise hides detail, so blur under it is not claimed.
     sizes = {
         "less sharp in the centre": np.where(in_centre & (noise < 1), -centre / 0.4, 0),
