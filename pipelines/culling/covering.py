@@ -75,7 +75,7 @@ class Covering:
         overlay = self.previews.overlay(row, kept)
         ignored = self._people_mask(row, kept, overlay, self._reach(row, seconds))
         is_burst = 0 < seconds <= _BURST_SECONDS
-        if not is_burst and _is_elsewhere(overlay, ignored):
+        if is_flawed and not is_burst and _is_elsewhere(overlay, ignored):  # only then are whole bodies left out
             ignored[:] = False
         logit = self.content(torch.from_numpy(overlay.maps())[None], torch.from_numpy(ignored)[None]).item()
         if is_burst or (is_flawed and self.people(row)):
