@@ -15,9 +15,9 @@ def formats(bench):
     for kind in ("heic", "raw", "png", "progressive"):
         for count in (bench.count(10), bench.count(100)):
             folder = photos(bench, kind, count)
-            theirs = peer(bench, "tuned_loop", folder)
+            theirs = peer(bench, "expert_loop", folder)
             yield compared(
-                f"{count} {kind}, 12 MP", cold(bench, folder, "--views", "resnet50").seconds, "tuned_loop", theirs
+                f"{count} {kind}, 12 MP", cold(bench, folder, "--views", "resnet50").seconds, "expert_loop", theirs
             )
 
 
@@ -27,9 +27,9 @@ def backbones(bench):
             prepare(bench, "--views", name)
             for count in (bench.count(30), bench.count(300)):
                 folder = photos(bench, "800px", count)
-                theirs = peer(bench, "tuned_loop", folder, backbone.repository.removeprefix("timm/"))
+                theirs = peer(bench, "expert_loop", folder, backbone.repository.removeprefix("timm/"))
                 ours = cold(bench, folder, "--views", name).seconds
-                yield compared(f"{name}, {count} at 800px", ours, "tuned_loop", theirs)
+                yield compared(f"{name}, {count} at 800px", ours, "expert_loop", theirs)
 
 
 def own_commands(bench):

@@ -1,6 +1,5 @@
 """`extract` and `tag` beside their peers, as whole processes with start-up counted."""
 
-import importlib.util
 import sys
 from functools import cache
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from harness import photoviews, process, timed
 from inputs import photos
 
-SIZES = {"12mp": 1000, "800px": 2000}
+SIZES = {"12mp": 600, "800px": 1500}
 AVX2 = {"ONEDNN_MAX_CPU_ISA": "AVX2"}
 PEERS = (sys.executable, Path(__file__).with_name("peers.py"))
 
@@ -40,11 +39,10 @@ def prepare(bench, *arguments, **options):
 
 def _resnet50(bench, suffix, **environment):
     prepare(bench, "--views", "resnet50", **environment)
-    peers = ["usual_loop", "tuned_loop"] + ["imagededup"] * bool(importlib.util.find_spec("imagededup"))
     for kind, full in SIZES.items():
         folder = photos(bench, kind, bench.count(full))
         ours = cold(bench, folder, "--views", "resnet50", **environment).seconds
-        for name in peers:
+        for name in ("usual_loop", "expert_loop"):
             theirs = peer(bench, name, folder, **environment)
             yield compared(f"resnet50, {bench.count(full)} at {kind}{suffix}", ours, name, theirs)
 
@@ -61,8 +59,8 @@ def default_views(bench):
     prepare(bench)
     for kind, count in [*((kind, bench.count(full)) for kind, full in SIZES.items()), ("12mp", 20), ("800px", 20)]:
         folder = photos(bench, kind, count)
-        theirs = peer(bench, "plain_script", folder)
-        yield compared(f"default views, {count} at {kind}", cold(bench, folder).seconds, "plain script", theirs)
+        theirs = peer(bench, "expert_script", folder)
+        yield compared(f"default views, {count} at {kind}", cold(bench, folder).seconds, "expert script", theirs)
 
 
 def tagging(bench):

@@ -14,6 +14,7 @@ SUITES = (
     "ratings",
     "picker",
     "extraction",
+    "precision",
     "commands",
     "heads",
     "scale",

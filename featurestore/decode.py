@@ -1,7 +1,8 @@
 """File bytes to upright sRGB pixels at the working size.
 
 A change to the pixels or tags of any file must raise `DECODE_REVISION` in store/revisions.py, and name the files
-that it touches in formats/fixes.py.
+that it touches in formats/fixes.py. Every view starts from the one working size: a JPEG decoded smaller for a view that
+needs less would take `resnet50` and `sift` to a cosine of 0.94.
 """
 
 from functools import partial

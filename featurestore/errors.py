@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable
 
+PART_MISSING = "damaged or truncated: part of the picture is missing"
 OUT_OF_MEMORY = "there is not enough memory for it; free some, or lower --workers"
 
 

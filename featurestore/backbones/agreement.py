@@ -32,6 +32,21 @@ def probe_pixels(size: int) -> np.ndarray:  # (8, size, size, 3)
     return np.concatenate([photos, photos // 4])
 
 
+def calibration_pixels(size: int) -> np.ndarray:  # (14, size, size, 3)
+    """Varied pictures that show how large each channel of a layer is. None is among the probes."""
+    from skimage import color, data
+
+    from photoviews.featurestore.photo import Photo
+
+    motorcycle = data.stereo_motorcycle()[0]
+    coloured = (data.immunohistochemistry, data.hubble_deep_field, data.retina, data.colorwheel)
+    grey = (data.camera, data.page, data.grass, data.brick, data.coins, data.clock)
+    pictures = [motorcycle, motorcycle // 4, *(load() for load in coloured), *(color.gray2rgb(load()) for load in grey)]
+    noise = np.random.default_rng(0).integers(0, 256, (2 * size, 2 * size, 3), np.uint8)
+    pictures += [noise[:size, :size], color.gray2rgb(noise[..., 0])]  # it wakes channels that are silent in photos
+    return np.stack([Photo(picture).square(size) for picture in pictures])
+
+
 def agrees(fast: Outputs, exact: Outputs) -> bool:
     return all(np.all(_is_close(one, other)) for one, other in zip(fast, exact, strict=True))
 

@@ -60,6 +60,14 @@ class Backbone:
             "precision": "float32" if self.exact else "auto",
         }
 
+    @property
+    def eight_bit_stages(self) -> tuple[str, ...]:
+        """The parts that may run in 8 bits. They are known only for published weights at their usual size."""
+        for name, stages in _EIGHT_BIT_STAGES.items():
+            if self.params == BACKBONES[name].params:
+                return stages
+        return ()
+
     def weights_path(self) -> Path:
         return self.file or weight_files.download(self.repository, self.filename, self.revision)
 
@@ -118,6 +126,13 @@ BACKBONES = {
         "4610ca143709d58a633b6397a74412c2c3842454",
         "04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081",
     ),
+}
+
+# Each keeps a cosine of 0.995 on all the photos of `benchmarks/precision.py`. A ResNet's first stage does not.
+_RESNET_STAGES = ("layer2", "layer3", "layer4")
+_EIGHT_BIT_STAGES = {
+    "clip": ("blocks",),
+    "resnet50": _RESNET_STAGES,
 }
 
 

@@ -34,7 +34,8 @@ def encoder_for(backbone: Backbone, device: str, threads: int, taps: tuple[Tap, 
 @lru_cache(maxsize=8)
 def _build(backbone: Backbone, device: str, threads: int, taps: tuple[Tap, ...]) -> Encoder:
     if device == "cpu" and _has_openvino():
-        from photoviews.featurestore.backbones.openvino_encoder import ConversionError, OpenVinoEncoder
+        from photoviews.featurestore.backbones.graph import ConversionError
+        from photoviews.featurestore.backbones.openvino_encoder import OpenVinoEncoder
 
         try:
             return OpenVinoEncoder(backbone, threads, taps)

@@ -1,16 +1,11 @@
 """The face models on OpenVINO: one thread each, since every decoder process has its own."""
 
-import sys
 from functools import cache
 
 import numpy as np
 
+from photoviews.featurestore.backbones.openvino_runtime import opset13, ov
 from photoviews.featurestore.faces.models import DETECTOR, model_folder
-
-# Importing OpenVINO reports usage over the network, unless this module is absent.
-sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
-import openvino as ov  # noqa: E402
-from openvino import opset13  # noqa: E402
 
 _SETTINGS = {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False, "INFERENCE_PRECISION_HINT": "f32"}
 

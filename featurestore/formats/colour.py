@@ -17,6 +17,7 @@ SRGB_PRIMARIES = ((0.64, 0.33), (0.30, 0.60), (0.15, 0.06), _D65)
 _REFERENCE_WHITE_NITS, _REFERENCE_WHITE_HLG = 203, 0.75  # ITU-R BT.2408
 _KNEE = 0.5  # of white: brighter light is compressed, which leaves skin and mid-tones as they are
 _LINEAR_LEVELS = 2**16
+_FIXED_ONE = 2**14  # Little CMS counts light in these steps, so the same ones give the same pixels
 _STRIP_ROWS = 128  # converted at a time, so that a large frame is never held as floats
 
 
@@ -76,6 +77,8 @@ def to_srgb(pixels: np.ndarray, mode: str, source: bytes | Space | None) -> np.n
     transform = _transform(source, mode) if source else None
     if transform is None and mode == "RGB":
         return pixels
+    if source and mode == "RGB" and (shortcut := _matrix_profile(source)):
+        return shortcut.apply(pixels)
     image = Image.frombytes(mode, (pixels.shape[1], pixels.shape[0]), pixels.tobytes())
     return np.asarray(transform.apply(image) if transform else image.convert("RGB"))
 
@@ -88,7 +91,7 @@ def render(
         light = cv2.transform(to_light(values[top : top + _STRIP_ROWS]), matrix)
         light = _rolled_off(light) if is_hdr else light
         levels = (light.clip(0, 1) * (_LINEAR_LEVELS - 1)).astype(np.uint16)
-        pixels[top : top + _STRIP_ROWS] = _srgb_of_level().take(levels)
+        pixels[top : top + _STRIP_ROWS] = cv2.LUT(levels, _srgb_of_level(_LINEAR_LEVELS - 1))
     return pixels
 
 
@@ -107,9 +110,47 @@ def _to_xyz(primaries: Primaries) -> np.ndarray:  # (3, 3)
 
 
 @cache
-def _srgb_of_level() -> np.ndarray:  # (_LINEAR_LEVELS,) uint8
+def _srgb_of_level(white: int) -> np.ndarray:  # (_LINEAR_LEVELS,) uint8
     halfway = _srgb_curve((np.arange(255) + 0.5) / 255)
-    return np.searchsorted(halfway, np.linspace(0, 1, _LINEAR_LEVELS)).astype(np.uint8)
+    return np.searchsorted(halfway, np.arange(_LINEAR_LEVELS) / white).astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class _MatrixProfile:
+    """A profile that is one curve and a matrix, as Display P3 and Adobe RGB are. This is faster than Little CMS."""
+
+    light_of_level: np.ndarray  # (256,) uint16
+    matrix: np.ndarray  # (3, 3) to sRGB's primaries
+
+    def apply(self, pixels: np.ndarray) -> np.ndarray:  # (height, width, 3) uint8 in and out
+        converted, srgb_of_light = np.empty(pixels.shape, np.uint8), _srgb_of_level(_FIXED_ONE)
+        for top in range(0, len(pixels), _STRIP_ROWS):
+            light = cv2.transform(cv2.LUT(pixels[top : top + _STRIP_ROWS], self.light_of_level), self.matrix)
+            cv2.LUT(light, srgb_of_light, converted[top : top + _STRIP_ROWS])
+        return converted
+
+
+@lru_cache(maxsize=16)
+def _matrix_profile(profile: bytes) -> _MatrixProfile | None:
+    """The usual curve that gives what Little CMS gives on a sample of all colours, if one does."""
+    transform, source = _transform(profile, "RGB"), ImageCms.ImageCmsProfile(io.BytesIO(profile)).profile
+    if not transform or not source.is_matrix_shaper:
+        return None
+    matrix = np.linalg.solve(_colorants(ImageCms.createProfile("sRGB")), _colorants(source))
+    sample = np.random.default_rng(0).integers(0, 256, (64, 256, 3), np.uint8)
+    sample[0] = np.arange(256)[:, None]  # every grey
+    expected = np.asarray(transform.apply(Image.fromarray(sample)))
+    for curve in (_srgb_curve, ADOBE_RGB.curve):
+        light_of_level = (curve(np.arange(256) / 255) * _FIXED_ONE).round().astype(np.uint16)
+        candidate = _MatrixProfile(light_of_level, (matrix * _FIXED_ONE).round() / _FIXED_ONE)
+        error = cv2.absdiff(candidate.apply(sample), expected)
+        if error.max() <= 1 and error.mean() < 0.005:
+            return candidate
+    return None
+
+
+def _colorants(profile: Any) -> np.ndarray:  # (XYZ, red green blue)
+    return np.transpose([one[0] for one in (profile.red_colorant, profile.green_colorant, profile.blue_colorant)])
 
 
 @lru_cache(maxsize=16)

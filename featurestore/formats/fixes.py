@@ -7,6 +7,7 @@ import rawpy
 
 from photoviews.featurestore.errors import UnreadablePhotoError
 from photoviews.featurestore.formats.exif import exif_of_file, exif_of_image
+from photoviews.featurestore.formats.heif_boxes import breaks_off
 from photoviews.featurestore.formats.jpeg import read_jpeg
 from photoviews.featurestore.formats.pictures import TIFF_MAGIC, Picture, open_picture
 from photoviews.featurestore.formats.raw import open_preview
@@ -28,6 +29,8 @@ def decodes_differently(data: bytes, raw: bool) -> bool:
 def _has_changed(picture: Picture) -> bool:
     if picture.named_space(exif_of_image(picture.image)):
         return True
+    if picture.image.format == "HEIF":
+        return breaks_off(picture.data)
     if picture.is_jpeg:
         picture.image.draft("L", (1, 1))  # the least work that still reads every block
         try:

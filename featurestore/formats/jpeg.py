@@ -10,7 +10,7 @@ import numpy as np
 import simplejpeg
 from PIL import Image
 
-from photoviews.featurestore.errors import UnreadablePhotoError
+from photoviews.featurestore.errors import PART_MISSING, UnreadablePhotoError
 
 _COLOUR_SPACES = {"RGB": "RGB", "L": "GRAY", "CMYK": "CMYK"}
 # Stray bytes between segments are not among these: some cameras write them, and no pixel is lost.
@@ -24,7 +24,7 @@ def read_jpeg(data: bytes, header: Image.Image, scaled: bool) -> np.ndarray | No
         pixels = simplejpeg.decode_jpeg(data, _COLOUR_SPACES[header.mode], min_width=width, min_height=height)
     except ValueError as error:
         if _LOST_PIXELS.search(str(error)):
-            raise UnreadablePhotoError("damaged or truncated: part of the picture is missing") from error
+            raise UnreadablePhotoError(PART_MISSING) from error
         return None
     if header.mode == "CMYK":  # Pillow knows which writers invert the inks
         return None

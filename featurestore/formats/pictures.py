@@ -10,9 +10,11 @@ import pillow_heif
 from PIL import Image, UnidentifiedImageError
 from PIL.ExifTags import Base as Tag
 
+from photoviews.featurestore.errors import PART_MISSING, UnreadablePhotoError
 from photoviews.featurestore.formats.colour import ADOBE_RGB, Space, coded_space, to_srgb
 from photoviews.featurestore.formats.exif import Exif, exif_of_file, exif_of_image
 from photoviews.featurestore.formats.floats import read_float_tiff
+from photoviews.featurestore.formats.heif_boxes import breaks_off
 from photoviews.featurestore.formats.jpeg import read_jpeg
 from photoviews.featurestore.formats.jpeg_xl import JPEG_XL_MAGIC, read_jpeg_xl
 from photoviews.featurestore.formats.sizes import LEAST_SIZE, at_working_size, check_size
@@ -73,6 +75,15 @@ class Picture:
             if full_size or max(image.size) < 2 * LEAST_SIZE:
                 return pixels if full_size else at_working_size(pixels), image.mode
             image = Image.fromarray(pixels)
+        elif image.format == "HEIF":
+            from photoviews.featurestore.formats.heic import read_heic  # only here, since FFmpeg is slow to import
+
+            if (pixels := read_heic(self.data, image, 1 if full_size else _reduction(image))) is not None:
+                if gray:
+                    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), "L"
+                return pixels if full_size else at_working_size(pixels), "RGB"
+            if breaks_off(self.data):
+                raise UnreadablePhotoError(PART_MISSING)
         image.load()
         image = _eight_bit(image)
         if gray and not ((space := self.named_space(Exif())) and space.is_hdr):
@@ -116,9 +127,12 @@ def _eight_bit(image: Image.Image) -> Image.Image:
 
 
 def _shrunk(image: Image.Image) -> np.ndarray:
-    if (factor := max(image.size) // LEAST_SIZE) > 1:  # what `draft` does for a JPEG, and quicker than a free resize
-        image = image.reduce(factor)
-    return at_working_size(np.asarray(image))
+    return at_working_size(np.asarray(image.reduce(_reduction(image))))
+
+
+def _reduction(image: Image.Image) -> int:
+    """A whole factor, as `draft` takes for a JPEG. It is quicker than a free resize."""
+    return max(1, max(image.size) // LEAST_SIZE)
 
 
 def _upright(pixels: np.ndarray, orientation: object) -> np.ndarray:

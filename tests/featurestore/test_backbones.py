@@ -12,9 +12,12 @@ from helpers import DATA, cosines, make_photos, needs_data, spawn
 from safetensors.torch import save_file
 
 from photoviews.featurestore.backbones.agreement import probe_pixels
-from photoviews.featurestore.backbones.catalog import BACKBONES, EMBEDDING, Tap, find_backbone
+from photoviews.featurestore.backbones.catalog import BACKBONES, EMBEDDING, Backbone, Tap, find_backbone
+from photoviews.featurestore.backbones.conversion import _Conversion, convert, keep_exact
 from photoviews.featurestore.backbones.encoders import encoder_for, resolve_device
+from photoviews.featurestore.backbones.graph import Graph
 from photoviews.featurestore.backbones.network import Network
+from photoviews.featurestore.backbones.openvino_runtime import ov
 from photoviews.featurestore.backbones.text import embed_texts
 from photoviews.featurestore.backbones.torch_encoder import TorchEncoder
 from photoviews.featurestore.decode import decode
@@ -59,6 +62,43 @@ def test_the_fast_path_keeps_its_cosine_on_real_photos(name):
     pixels = np.stack([decode(path.read_bytes()).square(224) for path in paths])
     exact = TorchEncoder(find_backbone(name, precision="float32"), "cpu")(pixels)[0]
     assert cosines(encoder_for(BACKBONES[name], "cpu", 2)(pixels)[0], exact).min() >= 0.995
+
+
+def test_eight_bits_never_clip_a_picture_unlike_those_they_were_fitted_on():
+    noise = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
+    stripes = np.broadcast_to((np.arange(224) // 4 % 2 * 255).astype(np.uint8)[:, None], noise.shape)
+    pixels = np.stack([noise, stripes, 0 * noise, 0 * noise + 255, noise // 32, 255 - PIXELS[0]])
+    for name in ("clip", "resnet50"):
+        encoder = encoder_for(BACKBONES[name], "cpu", 2)
+        exact = Network(BACKBONES[name])(torch.from_numpy(pixels))[0].detach().numpy()
+        assert cosines(encoder(pixels)[0], exact).min() >= 0.995
+        assert encoder.provenance in ("cpu openvino int8", "cpu openvino bfloat16") or "torch" in encoder.provenance
+
+
+def test_only_the_weights_that_were_checked_run_in_eight_bits(tmp_path):
+    save_file({"other": torch.zeros(1)}, tmp_path / "other.safetensors")
+    assert find_backbone("resnet50").eight_bit_stages
+    for options in ({"precision": "float32"}, {"size": 448}, {"weights": str(tmp_path / "other.safetensors")}):
+        assert not find_backbone("resnet50", **options).eight_bit_stages
+
+
+def test_openvino_reads_the_mark_of_the_layers_that_stay_exact(tmp_path):
+    layers = torch.nn.Sequential(*(layer for _ in range(3) for layer in (torch.nn.Conv2d(3, 3, 1), torch.nn.ReLU())))
+    ov.save_model(ov.convert_model(layers, example_input=torch.ones(1, 3, 4, 4)), tmp_path / "graph.xml")
+    for count in (1, 2):
+        keep_exact(tmp_path / "graph.xml", count)
+        nodes = ov.Core().read_model(tmp_path / "graph.xml").get_ordered_ops()
+        marked = [node.get_type_name() for node in nodes if "DisablePrecisionConversion_0" in node.get_rt_info()]
+        assert (marked.count("Convolution"), marked.count("Relu")) == (count, count)
+
+
+@pytest.mark.parametrize("slower", ["int8", "bfloat16"])
+def test_the_faster_of_two_precisions_is_kept(slower, tmp_path, monkeypatch):
+    monkeypatch.setattr(Backbone, "eight_bit_stages", ("layer4.1",))
+    seconds = _Conversion._seconds
+    monkeypatch.setattr(_Conversion, "_seconds", lambda self, one: seconds(self, one) + 9 * (one.precision == slower))
+    convert(find_backbone("resnet18", size=64), (EMBEDDING,), True, tmp_path / "graph")
+    assert {Graph.load(tmp_path / "graph").precision, slower} == {"int8", "bfloat16"}
 
 
 @torch.no_grad()
@@ -157,7 +197,7 @@ def test_the_batch_shrinks_after_running_out_of_memory(monkeypatch):
 FIRST_CALLS_TOGETHER = """
 import threading
 import numpy as np
-from photoviews.featurestore.backbones.openvino_encoder import ov
+from photoviews.featurestore.backbones.openvino_runtime import ov
 import openvino.opset13 as ops
 source = ops.parameter([1], ov.Type.f32)
 compiled, together = ov.Core().compile_model(ov.Model([ops.relu(source)], [source]), "CPU"), threading.Barrier(8)

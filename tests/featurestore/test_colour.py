@@ -11,6 +11,7 @@ from helpers import DATA, needs_data, picture
 from PIL import Image, ImageCms, ImageOps
 
 from photoviews.featurestore.decode import decode
+from photoviews.featurestore.formats.colour import _matrix_profile
 
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 
@@ -100,3 +101,28 @@ def test_a_merge_in_any_unit_keeps_its_highlights():
     pixels = decode(float_tiff(values)).pixels
     assert np.median(pixels) == pytest.approx(118, abs=6) and pixels[1:].max() < 250
     assert pixels[0, 0, 0] == pixels[0, 2, 0] == 0
+
+
+def through_little_cms(image, profile):
+    return ImageCms.profileToProfile(
+        image, ImageCms.ImageCmsProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
+    )
+
+
+@pytest.mark.parametrize("gamma, has_shortcut", [(None, True), (563 / 256, True), (1.8, False)])
+def test_a_matrix_profile_gives_what_little_cms_gives(gamma, has_shortcut):
+    profile = SRGB.replace("sRGB".encode("utf-16-be"), "wide".encode("utf-16-be"))
+    red = profile.index(b"XYZ ", struct.unpack_from(">I", profile, profile.index(b"rXYZ") + 4)[0]) + 8
+    profile = profile[:red] + struct.pack(">3i", 33760, 15807, -69) + profile[red + 12 :]  # Display P3's red
+    if gamma:
+        curve = profile.index(b"para") + 8
+        profile = profile[:curve] + struct.pack(">HHI", 0, 0, round(gamma * 2**16)) + profile[curve + 8 :]
+    image = Image.fromarray(np.random.default_rng(1).integers(0, 256, (300, 200, 3), np.uint8))
+    assert (_matrix_profile(profile) is not None) == has_shortcut
+    assert error(decode(encoded(image, "PNG", icc_profile=profile)).pixels, through_little_cms(image, profile)) < 0.005
+    assert error(image, through_little_cms(image, profile)) > 1
+
+
+@needs_data
+def test_an_iphone_s_profile_takes_the_shortcut():
+    assert _matrix_profile(Image.open(DATA / "formats" / "arrow.heic").info["icc_profile"])
