@@ -14,20 +14,22 @@ import torch
 from accuracy import kept
 from baselines import laplacian
 from harness import process, timed
-from inputs import photos
+from inputs import display_p3, photos
 from picker import fold_pickers
 from PIL import Image, ImageFilter
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from photoviews.pipelines import pick
 from photoviews.pipelines.culling.covering import COVERED
-from photoviews.pipelines.culling.cull import cull, views_for
+from photoviews.pipelines.culling.cull import cull
 from photoviews.pipelines.culling.grouping import Scenes, find_series
+from photoviews.pipelines.culling.needs import views_for
 from photoviews.pipelines.culling.regions import OCTAVES
 from photoviews.pipelines.culling.shooting import Shooting
 from photoviews.pipelines.datasets.album import Album
 from photoviews.pipelines.datasets.listing import list_photos
-from photoviews.pipelines.runs.run import SHIPPED_PICKER, Run
+from photoviews.pipelines.runs.description import SHIPPED_PICKER
+from photoviews.pipelines.runs.run import Run
 from photoviews.pipelines.synthetic.culling import Examples, fit_thresholds, largest_faces
 
 RELEASED = "331d02e"  # version 0.1.0
@@ -218,7 +220,9 @@ def cost(bench):
     for path in sorted(singles.iterdir())[: bench.count(40)]:
         for take, radius in enumerate((0, 4, 8)):
             frame = Image.open(path).crop((30 * take, 0, 3900 + 30 * take, 3000))
-            frame.filter(ImageFilter.BoxBlur(radius)).save(bursts / f"{path.stem}-{take}.jpg", quality=91)
+            frame.filter(ImageFilter.BoxBlur(radius)).save(
+                bursts / f"{path.stem}-{take}.jpg", quality=91, icc_profile=display_p3(bench.data)
+            )
 
     def cold(folder, source):
         command = ("-P", "-c", "from photoviews.cli import main; main()", "pick", folder, "--out", bench.fresh())

@@ -42,7 +42,7 @@ def stand_in_triage(bench):
     return root
 
 
-def plant(bench, direction):
+def plant(bench, direction, widths=WIDTHS):
     """Each view mixes a series' content, a photo's own variation and its noisy quality through one hidden layer.
 
     Quality lies along one `direction` of 128, whose variance falls with its number. Gradients find a later one slowly.
@@ -55,10 +55,10 @@ def plant(bench, direction):
     series = dataset.photos["series"].factorize()[0]
     spectrum = np.arange(1, 129) ** -0.75
     views = {}
-    for view in resolve_views(list(WIDTHS)):
+    for view in resolve_views(list(widths)):
         latent = generator.normal(size=(series.max() + 1, 128))[series] + 0.4 * generator.normal(size=(len(ids), 128))
         latent[:, direction] += 0.15 * quality / quality.std() * (2 if view.backbone else 1)
-        hidden = np.maximum((latent * spectrum) @ generator.normal(size=(128, WIDTHS[view.name])), 0)
+        hidden = np.maximum((latent * spectrum) @ generator.normal(size=(128, widths[view.name])), 0)
         views[view.name] = (hidden + 0.03 * generator.normal(size=hidden.shape)).astype(np.float32)
         Store(compute.store).describe(view)
         Store(compute.store).write(view, ids, views[view.name])
@@ -66,8 +66,8 @@ def plant(bench, direction):
 
 
 class Pairs(torch.utils.data.Dataset):
-    def __init__(self, file, pairs):
-        self.views, self.pairs = [file[name] for name in PAPER_VIEWS], pairs[["a", "b", "preference"]].values.tolist()
+    def __init__(self, file, pairs, names=PAPER_VIEWS):
+        self.views, self.pairs = [file[name] for name in names], pairs[["a", "b", "preference"]].values.tolist()
 
     def __len__(self):
         return len(self.pairs)

@@ -10,7 +10,8 @@ from ratings import QUALITY
 from photoviews.pipelines import predict
 from photoviews.pipelines.datasets.layout import Layout
 from photoviews.pipelines.outputs import RUN_FILE, claim_folder
-from photoviews.pipelines.runs.run import SHIPPED_PICKER, Run
+from photoviews.pipelines.runs.description import SHIPPED_PICKER
+from photoviews.pipelines.runs.run import Run
 from photoviews.pipelines.synthetic.picker import read_ratings, synthetic_series, train_picker
 from photoviews.pipelines.tasks.series import reliability_curve
 

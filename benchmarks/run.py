@@ -17,6 +17,8 @@ SUITES = (
     "precision",
     "commands",
     "heads",
+    "default_head",
+    "shoots",
     "scale",
     "accuracy",
     "review",

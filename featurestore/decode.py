@@ -15,9 +15,12 @@ from photoviews.featurestore.formats.pictures import open_picture
 from photoviews.featurestore.photo import Photo
 
 
-def decode(data: bytes, raw: bool = False) -> Photo:
-    """Decodes by content. `raw` tries LibRaw first, since a RAW file also passes for a TIFF of its thumbnail."""
-    photo = _decode(data, raw, full_size=False)
+def decode(data: bytes, raw: bool = False, working: bool = True) -> Photo:
+    """Decodes by content. `raw` tries LibRaw first, since a RAW file also passes for a TIFF of its thumbnail.
+
+    Without `working`, the photo has only its original pixels, which are decoded when they are read.
+    """
+    photo = _decode(data, raw, full_size=False) if working else Photo(np.zeros((0, 0, 3), np.uint8))
     photo.load_original = partial(decode_original, data, raw)
     photo.load_original_gray = partial(decode_original, data, raw, gray=True)
     return photo

@@ -28,7 +28,9 @@ def prepare(request: Request, views: list[View]) -> Reply:
     data = read_photo(request.path)
     if content_id(data) != request.photo_id:
         raise UnreadablePhotoError("it changed while the job ran; run again")
-    photo, reply = decode(data, raw=suffix(request.path) in RAW_SUFFIXES), Reply()
+    needs = [views[number].needs for number in request.views]
+    working = bool(request.pixels or request.preview) or any(one.working or one.metadata or one.views for one in needs)
+    photo, reply = decode(data, suffix(request.path) in RAW_SUFFIXES, working), Reply()
     photo.pixels.flags.writeable = False  # no view may change what the next one sees
     for number in request.views:
         start = time.perf_counter()

@@ -1,11 +1,13 @@
 """One extraction task: decode a chunk of photos, run the backbones, write a shard for each view."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from photoviews.featurestore.backbones.catalog import Tap
 from photoviews.featurestore.backbones.encoders import encoder_for
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.extraction.context import is_interrupted, worker_threads
@@ -31,6 +33,9 @@ class Job:
             grouped.setdefault(view.backbone or number, []).append(number)
         return list(grouped.values())
 
+    def taps(self, numbers: list[int]) -> tuple[Tap, ...]:
+        return tuple(self.views[number].tap for number in numbers)
+
 
 @dataclass
 class Outcome:
@@ -45,7 +50,13 @@ class Outcome:
 def extract_chunk(job: Job, paths: dict[int, str], ids: np.ndarray, needs: np.ndarray) -> Outcome:
     """`ids` (photos, 2) and `needs` (photos, views) follow the order of `paths`."""
     outcome, store, passes = Outcome(len(paths)), Store(job.store), job.passes()
-    replies = _decode(job, paths, ids, needs)
+    with ThreadPoolExecutor(1) as loader:  # models load while the first photos are decoded
+        encoders = {
+            numbers[0]: loader.submit(encoder_for, backbone, job.device, worker_threads(), job.taps(numbers))
+            for numbers in passes
+            if (backbone := job.views[numbers[0]].backbone) and needs[:, numbers].any()
+        }
+        replies = _decode(job, paths, ids, needs)
     outcome.failures = {row: reply.failure for row, reply in zip(paths, replies, strict=False) if reply.failure}
     for numbers in passes:
         leader = numbers[0]
@@ -55,7 +66,7 @@ def extract_chunk(job: Job, paths: dict[int, str], ids: np.ndarray, needs: np.nd
         views, decoded = [job.views[number] for number in numbers], [replies[place].values[leader] for place in places]
         seconds = sum(replies[place].seconds[leader] for place in places)
         if views[0].backbone:
-            encoder = encoder_for(views[0].backbone, job.device, worker_threads(), tuple(view.tap for view in views))
+            encoder = encoders[leader].result()
             start = time.perf_counter()
             outputs = encoder(np.stack(decoded))
             seconds += time.perf_counter() - start

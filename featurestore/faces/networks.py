@@ -1,12 +1,18 @@
 """The face models on OpenVINO: one thread each, since every decoder process has its own."""
 
+import json
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
+from xxhash import xxh3_64_digest, xxh3_64_hexdigest
 
 from photoviews.featurestore.backbones.openvino_runtime import opset13, ov
-from photoviews.featurestore.faces.models import DETECTOR, model_folder
+from photoviews.featurestore.faces.models import DETECTOR, DIGESTS, model_folder
+from photoviews.featurestore.files import cache_folder, write_whole
 
+_RECIPE = 1  # raise it when a model is built otherwise, so that no older one is loaded
+_CHECKSUM_BYTES = 8
 _SETTINGS = {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False, "INFERENCE_PRECISION_HINT": "f32"}
 
 
@@ -21,9 +27,21 @@ def infer(name: str, pixels: np.ndarray, is_usual_size: bool = True) -> list[np.
 
 @cache
 def _compiled(name: str, height: int, width: int) -> ov.CompiledModel:
+    """Kept in the cache folder, since compiling takes seven times as long as loading, in every decoder process."""
+    facts = [_RECIPE, DIGESTS[name], height, width, ov.__version__, _core().get_property("CPU", "FULL_DEVICE_NAME")]
+    path = cache_folder() / "graphs" / f"faces-{xxh3_64_hexdigest(json.dumps(facts).encode())}.blob"
+    with suppress(OSError, RuntimeError):
+        saved = path.read_bytes()
+        if saved[:_CHECKSUM_BYTES] == xxh3_64_digest(blob := saved[_CHECKSUM_BYTES:]):
+            return _core().import_model(blob, "CPU", _SETTINGS)
     model = _model(name).clone()
     model.reshape([1, height, width, 3])
-    return _core().compile_model(model, "CPU", _SETTINGS)
+    compiled = _core().compile_model(model, "CPU", _SETTINGS)
+    with suppress(OSError):
+        blob = compiled.export_model().getvalue()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(path, xxh3_64_digest(blob) + blob)
+    return compiled
 
 
 @cache

@@ -37,6 +37,7 @@ class Needs:
     """A view is handed what it declares here and nothing else."""
 
     side: int | None = None  # the least side in pixels that it works at; None is the whole working size
+    working: bool = True  # `photo.pixels`; a job in which no view needs them does not decode them
     original: bool = False  # `photo.original`, which costs a full decode when it is read
     metadata: bool = False  # `photo.exif`
     views: tuple[View, ...] = ()  # `photo.views[name]`; these cannot be deep views

@@ -64,7 +64,7 @@ _SHALLOW = {
     "layout": _Shallow("miniatures", Scaling.SEPARATE, _MINIATURE),
     "capture": _Shallow("capture", Scaling.SEPARATE, Needs(metadata=True)),
     "dimensions": _Shallow("originals", Scaling.SEPARATE, Needs(metadata=True)),
-    "fine": _Shallow("originals", Scaling.SEPARATE, Needs(original=True)),
+    "fine": _Shallow("originals", Scaling.SEPARATE, Needs(working=False, original=True)),
     "faces": _Shallow("faces", Scaling.SEPARATE, Needs(original=True), row_width=FACE_WIDTH),
 }
 _DEEP_OPTIONS = ("weights", "size", "precision", "layer", "grid")

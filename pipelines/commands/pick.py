@@ -1,18 +1,25 @@
 """`pick`: find the series in a folder, rank each, and say which frames to keep."""
 
+from __future__ import annotations
+
+import importlib
 import secrets
+import threading
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.extraction.scheduling import Compute
+from photoviews.featurestore.faces.models import model_folder
 from photoviews.featurestore.files import PHOTO_SUFFIXES, suffix
 from photoviews.pipelines.commands.apply import carry_out
-from photoviews.pipelines.culling.cull import cull, views_for
 from photoviews.pipelines.culling.decisions import unjudged
-from photoviews.pipelines.culling.target import Target
+from photoviews.pipelines.culling.memo import MEMO_FILE, Memo
+from photoviews.pipelines.culling.needs import views_for
+from photoviews.pipelines.culling.target import TARGET_COLUMNS, Target, meet_target
 from photoviews.pipelines.datasets.album import PREVIEWS, Album
 from photoviews.pipelines.datasets.decisions import DECISIONS_FILE, Decisions
 from photoviews.pipelines.datasets.layout import Columns, Layout
@@ -23,8 +30,10 @@ from photoviews.pipelines.export.apps import find_app
 from photoviews.pipelines.export.copying import check_destination
 from photoviews.pipelines.features import HERE
 from photoviews.pipelines.outputs import check_folder, holding_folder, remove_other_previews
-from photoviews.pipelines.runs.run import PICKER, SHIPPED_PICKER, Run
-from photoviews.pipelines.tasks.settings import RANKING_KINDS
+from photoviews.pipelines.runs.description import PICKER, SHIPPED_PICKER, Outline
+
+if TYPE_CHECKING:
+    from photoviews.pipelines.runs.run import Run
 
 
 def pick(
@@ -52,13 +61,17 @@ def pick(
     goal = None if target is None else Target.parse(target)
     check_folder(out, "pick")
     app = find_app(xmp) if xmp else None
-    ranker, layout = Run.load(run).of_kind(*RANKING_KINDS), Layout.of(columns, root)
+    ranker = Outline.read(run if isinstance(run, str | Path) else run.folder, "series", "score")
+    layout = Layout.of(columns, root)
     _refuse_table_of_verdicts(dataset, layout)
     photo_root, paths, series = list_photos_and_series(dataset, layout)
     destination = check_destination(copy_to, photo_root, paths, out) if copy_to else None
 
     with holding_folder(out, "pick") as folder:
         review = _carry_review_over(folder)
+        model_folder()  # fetched now, so that their lack stops the work at once
+        if not (folder / MEMO_FILE).exists():  # the head will need it, and it loads while the photos are decoded
+            threading.Thread(target=importlib.import_module, args=["torch"]).start()
         album = Album.read(photo_root, paths, views_for(ranker), compute, folder)
         run_name = PICKER if ranker.folder == SHIPPED_PICKER else str(ranker.folder)
         shoot = Shoot.of(album, folder, run_name, goal.count(len(album.features.paths)) if goal else None, review)
@@ -66,11 +79,25 @@ def pick(
         decisions.read_apps(shoot.photos.index)
         decided = decisions.table()["keep"].dropna().astype(bool)
 
-        verdicts = unjudged(cull(album, ranker, series, keep, goal, decided), decided)
+        verdicts = _verdicts(album, ranker, series, keep, rejected=decided.index[~decided].tolist())
+        if shoot.target:
+            verdicts = meet_target(verdicts, shoot.target, decided)
+        verdicts = unjudged(verdicts.drop(columns=TARGET_COLUMNS), decided)
         shoot = replace(shoot, photos=verdicts.join(shoot.photos), in_apps=decisions.in_apps)
         shoot.save()
         remove_other_previews(folder / PREVIEWS, album.files["id"])  # only now, since decisions are traced by them
         return carry_out(Decisions.read(shoot), app, destination, dry_run)  # read again, as a review may be open
+
+
+def _verdicts(album: Album, ranker: Outline, series: pd.Series | None, keep: int, rejected: list[int]) -> pd.DataFrame:
+    memo = Memo.of(album, ranker, series, keep, rejected)
+    if (verdicts := memo.read()) is None:
+        from photoviews.pipelines.culling.cull import cull  # only here, since these need torch
+        from photoviews.pipelines.runs.run import Run
+
+        verdicts = cull(album, Run.load(ranker.folder), series, keep, rejected)
+        memo.write(verdicts)
+    return verdicts
 
 
 def _carry_review_over(folder: Path) -> str:

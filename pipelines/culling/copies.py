@@ -1,6 +1,8 @@
 """Files that hold one exposure: identical ones, plain smaller copies, and a person's edits beside their originals."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import PurePath
 
 import numpy as np
@@ -51,10 +53,15 @@ def find_copies(album: Album, scenes: Scenes, links: pd.DataFrame, previews: Pre
     alike = alike[~(scenes.shooting.seconds(alike[["a", "b"]].to_numpy()) >= 1e-3) | _one_lacks_fraction(album, alike)]
     closest = np.minimum(alike.groupby("a").cumcount(), alike.groupby("b").cumcount()) < _PARTNERS
     sides, copies, in_doubt = album.view("dimensions")[:, 0], Copies(), []
-    for pair in sorted(alike.loc[closest, ["a", "b"]].to_numpy().tolist()):
+    pairs = sorted(alike.loc[closest, ["a", "b"]].to_numpy().tolist())
+
+    def is_near_register(pair: list[int]) -> bool:
+        return movement(previews.homography(*sorted(pair, key=sides.__getitem__))) <= 2 * _IN_REGISTER
+
+    with ThreadPoolExecutor(scenes.threads) as pool:
+        pairs = list(compress(pairs, pool.map(is_near_register, pairs)))
+    for pair in pairs:
         small, large = sorted(pair, key=sides.__getitem__)
-        if movement(previews.homography(small, large)) > 2 * _IN_REGISTER:
-            continue
         overlay = previews.overlay(small, large)
         if movement(overlay.homography) > _IN_REGISTER or _agreement(overlay) < _SAME_PIXELS:
             continue

@@ -1,13 +1,12 @@
 """From an album's views to a table of verdicts. Nothing is written."""
 
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from photoviews.featurestore.faces.models import model_folder
-from photoviews.featurestore.views.base import View
 from photoviews.pipelines.culling import grouping
 from photoviews.pipelines.culling.blanks import find_blanks
 from photoviews.pipelines.culling.copies import Copies, find_copies, find_identical
@@ -18,7 +17,7 @@ from photoviews.pipelines.culling.people import Faces, fewest_frames, head_count
 from photoviews.pipelines.culling.previews import Previews
 from photoviews.pipelines.culling.reasons import explain
 from photoviews.pipelines.culling.sets import find_sets
-from photoviews.pipelines.culling.target import Target, meet_target
+from photoviews.pipelines.culling.target import TARGET_COLUMNS
 from photoviews.pipelines.culling.verdicts import Ground, Judge, Verdict
 from photoviews.pipelines.datasets.album import Album
 from photoviews.pipelines.runs.run import Run
@@ -29,33 +28,26 @@ PAGE_COLUMNS = ["set", "face_boxes"]
 _BEHIND_ORIGINAL = 0.01  # of merit, for a copy
 
 
-def views_for(run: Run) -> list[View | str]:
-    """The views that the album needs. The face models are fetched now, so that their lack stops the work at once."""
-    model_folder()
-    return [*run.views, *grouping.VIEWS, "faces", "dimensions"]
-
-
 def cull(
     album: Album,
     run: Run,
     series: pd.Series | None,
     keep: int,
-    target: Target | None = None,
-    decided: pd.Series | None = None,
+    rejected: Sequence[int] = (),
     fitted: Fitted | None = None,
 ) -> pd.DataFrame:
     """One row a photo, indexed by its row in the album, and sorted by series and rank.
 
-    `series` gives each path's series; otherwise they are found. `decided` tells, by row, whether a person kept a photo.
-    Their keepers count against the target and their rejects cover nothing, but the verdicts here are the model's.
+    `series` gives each path's series; otherwise they are found. The rows that a person `rejected` cover nothing, but
+    the verdicts here are the model's.
     """
-    fitted, decided = fitted or Fitted.load(), pd.Series(dtype=bool) if decided is None else decided
+    fitted = fitted or Fitted.load()
     scenes, previews, faces = grouping.Scenes.of(album, fitted.likeness), Previews(album), Faces.of(album)
     scores, links = run.score(album.features), scenes.links()
 
     photos = _series_and_sets(album, series, scenes, links, previews, faces)
     codes = photos["series"].to_numpy()
-    photos["rejected"] = photos.index.isin(decided.index[~decided])
+    photos["rejected"] = photos.index.isin(rejected)
     photos["blank"] = find_blanks(scenes.focus, previews) & (photos["set"] == "")
     photos["writing"] = fitted.shows_writing(scenes.embeddings)
     photos[["longer", "shorter"]], photos["aspect"] = album.view("dimensions"), album.capture["aspect"]
@@ -69,7 +61,7 @@ def cull(
     copies = _copies(album, photos, scenes, links, previews)
     photos["is_copy"] = photos.index.isin([*copies.identical, *copies.smaller])
     undecided = ~photos["is_copy"] & ~photos["blank"] & (photos["set"] == "") & ~photos["rejected"]
-    judged = judge_at_full_size(album, photos[undecided], faces_by_photo, previews)
+    judged = judge_at_full_size(album, photos[undecided], scenes.focus, faces_by_photo, previews)
     photos.loc[judged.index, "merit"], photos["soft"] = judged["merit"], photos.index.isin(judged.index[judged["soft"]])
     for copy, original in [*copies.smaller.items(), *copies.identical.items()]:
         photos.loc[copy, "merit"] = photos.loc[original, "merit"] - _BEHIND_ORIGINAL
@@ -93,9 +85,7 @@ def cull(
         table["shut"] + table["wink"],
     )
     table["face_boxes"] = [_boxes(faces_by_photo[row]) if row in faces_by_photo else [] for row in table.index]
-    if target:
-        table = meet_target(table, target.count(len(table)), decided)
-    return table.assign(series=table["name"])[COLUMNS + PAGE_COLUMNS]
+    return table.assign(series=table["name"])[COLUMNS + PAGE_COLUMNS + TARGET_COLUMNS]
 
 
 def _series_and_sets(

@@ -12,8 +12,7 @@ from photoviews.data import DATA
 from photoviews.featurestore.files import write_whole
 from photoviews.pipelines.culling.content import ContentChange
 from photoviews.pipelines.culling.likeness import Likeness
-
-FILE_NAME = "culling.safetensors"
+from photoviews.pipelines.culling.needs import FITTED_FILE
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Fitted:
         return np.asarray(embeddings @ self.writing[:-1] > self.writing[-1])
 
     @classmethod
-    def load(cls, path: Path = DATA / FILE_NAME) -> Self:
+    def load(cls, path: Path = DATA / FITTED_FILE) -> Self:
         values, content = load_file(path), ContentChange().requires_grad_(False)
         content.load_state_dict({name: torch.tensor(values[name]) for name in content.state_dict()})
         return cls(

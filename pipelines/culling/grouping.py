@@ -15,7 +15,6 @@ from photoviews.pipelines.culling.shooting import Shooting
 from photoviews.pipelines.datasets.album import Album, unit_rows
 from photoviews.pipelines.datasets.pairs import components
 
-VIEWS = ("clip", "layout", "focus")
 SAME_SERIES = 0.5  # the least mean chance that frames from two parts of a series show one scene
 LARGEST_SERIES = 256  # a longer run of like frames is cut in order of shooting
 

@@ -1,5 +1,7 @@
 """How good each frame is: the picker's rating, less what its faces and its pixels at 100% show against it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 
@@ -18,6 +20,7 @@ _IN_DOUBT = 0.1  # from the leader: the picker sees no pixels at 100%, and refra
 
 _MOST_CONTENDERS = 12
 _SOFT_SHARE = 0.1  # of the subject
+_PLAIN_GAPS = 1.0, 0.2  # log energy at the working size, of the finest scale and the next; reframing gives far less
 _SOFT_EYES = 0.5  # log energy
 _MOVED_SHARE, _MOVED = 0.02, 0.4  # of a steady frame's detail, and log energy
 
@@ -29,7 +32,7 @@ def face_costs(counts: pd.DataFrame) -> np.ndarray:  # (photos,)
 
 
 def judge_at_full_size(
-    album: Album, photos: pd.DataFrame, faces: dict[int, pd.DataFrame], previews: Previews
+    album: Album, photos: pd.DataFrame, focus: pd.DataFrame, faces: dict[int, pd.DataFrame], previews: Previews
 ) -> pd.DataFrame:
     """The `merit` of each frame anew, and whether it is `soft` beside another of the leading frames of its series.
 
@@ -39,11 +42,21 @@ def judge_at_full_size(
     leading = photos[behind < _IN_DOUBT].sort_values("merit", ascending=False)
     is_large = photos["longer"] > 1.25 * WORKING_SIZE
     by_contest = leading.groupby(["series", (leading["longer"] / 100).round()])
-    contests = [
-        _of_one_picture(rows.tolist()[:_MOST_CONTENDERS], faces, previews) for rows in by_contest.groups.values()
-    ]
-    contests = [rows for rows in contests if len(rows) > 1]
-    pixels = Pixels(album, (row for rows in contests for row in rows if row not in faces and is_large[row]))
+    with ThreadPoolExecutor(album.features.compute.threads) as pool:
+        contenders = (rows.tolist()[:_MOST_CONTENDERS] for rows in by_contest.groups.values())
+        lined_up = pool.map(lambda rows: _of_one_picture(rows, faces, previews), contenders)
+        contests = [rows for rows in lined_up if len(rows) > 1]
+    crispness = _crispness(focus)
+
+    def is_plainly_softer(row: int, other: int) -> bool:
+        return bool((crispness[other] - crispness[row] > 1).all())
+
+    def to_decode(rows: list[int]) -> list[int]:
+        """A full decode could only confirm what the working size shows plainly."""
+        close = [row for row in rows if not any(is_plainly_softer(row, other) for other in rows)]
+        return [row for row in close if row not in faces and is_large[row]] if len(close) > 1 else []
+
+    pixels = Pixels(album, (row for rows in contests for row in to_decode(rows)))
 
     def lead(row: int, other: int) -> float:
         """Above 1 if a frame is the sharper, and below -1 if the other is. People's eyes are the subject."""
@@ -52,7 +65,11 @@ def judge_at_full_size(
             steady = _steady_lead(overlay) / _MOVED_SHARE if movement(overlay.homography) < STEADY else 0
             if abs(steady) > 1 or not (is_large[row] and is_large[other]):
                 return steady
-            return pixels.lead(row, other, overlay.homography) / _SOFT_SHARE
+            if row in pixels and other in pixels:
+                return pixels.lead(row, other, overlay.homography) / _SOFT_SHARE
+            if is_plainly_softer(row, other):
+                return -np.inf
+            return np.inf if is_plainly_softer(other, row) else 0
         if row not in faces or other not in faces:
             return 0
         both = faces[row].merge(faces[other], on="person")
@@ -69,6 +86,13 @@ def judge_at_full_size(
         judged.loc[soft, "merit"] = judged.loc[soft, "merit"].clip(upper=judged.loc[sharpest, "merit"] - _SOFT_COST)
         judged.loc[soft, "soft"] = True
     return judged
+
+
+def _crispness(focus: pd.DataFrame) -> np.ndarray:  # (photos, 4)
+    """Fine over coarse detail, at two scales, in the middle and all over. Each counts in gaps that are plain to see."""
+    finest = [(focus[f"fine_{zone}"] - focus[f"coarse_{zone}"]) / _PLAIN_GAPS[0] for zone in ("centre", "detail")]
+    second = [focus[name] / _PLAIN_GAPS[1] for name in ("sharpness_centre", "sharpness")]
+    return np.column_stack([*finest, *second])
 
 
 def _of_one_picture(rows: list[int], faces: dict[int, pd.DataFrame], previews: Previews) -> list[int]:

@@ -23,6 +23,9 @@ class Pixels:
         if wanted := sorted(set(map(int, rows))):
             self._values |= zip(wanted, album.features.take(np.array(wanted)).read(make_view("fine")), strict=True)
 
+    def __contains__(self, row: int) -> bool:
+        return row in self._values
+
     def lead(self, row: int, other: int, homography: np.ndarray) -> float:
         """The share of the subject in which a frame is the sharper, less that in which the other is."""
         places = (mapped(_CENTRES, homography) * FINE_GRID - 0.5).astype(np.float32)

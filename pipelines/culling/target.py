@@ -9,6 +9,8 @@ import pandas as pd
 
 from photoviews.featurestore.errors import PhotoviewsError
 
+TARGET_COLUMNS = ["unit", "own_subject", "worthless"]  # what only a target needs to know of a photo
+
 _SAYS_KEPT = r"^(close call, )?review: |, kept whole$|; an original and its edit are both kept$"
 
 

@@ -17,7 +17,6 @@ from safetensors import numpy as numpy_files
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from photoviews.data import DATA
 from photoviews.featurestore.backbones.weights import save_weights
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.files import read_json, write_whole
@@ -26,18 +25,14 @@ from photoviews.heads.base import Head
 from photoviews.heads.reducer import Reducer
 from photoviews.pipelines.datasets.dataset import Dataset
 from photoviews.pipelines.features import Features
-from photoviews.pipelines.outputs import RUN_FILE, read_own_csv, write_csv
-from photoviews.pipelines.runs.description import Description, SavedView
+from photoviews.pipelines.outputs import read_own_csv, write_csv
+from photoviews.pipelines.runs.description import WEIGHTS_FILE, Description, SavedView, check_kind, find_run
 from photoviews.pipelines.runs.lineage import Lineage
 from photoviews.pipelines.tasks.base import Task
 from photoviews.pipelines.tasks.catalog import TASKS
 from photoviews.pipelines.tasks.inputs import Inputs, head_device, reduced_inputs
 from photoviews.pipelines.tasks.scores import Scores
 from photoviews.pipelines.tasks.settings import Settings
-
-PICKER = "picker"  # names the run that ships with the product, unless a run folder here has that name
-SHIPPED_PICKER = DATA / PICKER
-WEIGHTS_FILE = "head.safetensors"
 
 _TEXT = ("path", "path_a", "path_b", "id", "label", "series", "group", "split", "item", "predicted")
 
@@ -52,15 +47,7 @@ class Run:
 
     @classmethod
     def load(cls, source: "str | Path | Run") -> Self:
-        if isinstance(source, Run):
-            source = source.folder
-        folder = Path(source).expanduser().absolute()
-        if source == PICKER and not (folder / RUN_FILE).is_file():
-            folder = SHIPPED_PICKER
-        if not (folder / RUN_FILE).is_file():
-            raise PhotoviewsError(
-                f"{source} is not a finished run: it has no {RUN_FILE}. Make one with `photoviews train`."
-            )
+        folder = find_run(source.folder if isinstance(source, Run) else source)
         description = Description.read(folder)
         run = cls(description.settings, description.classes)
         run.folder, run.description = folder, description
@@ -70,8 +57,7 @@ class Run:
         return f"Run({self.settings.kind}, {getattr(self, 'folder', 'not saved')})"
 
     def of_kind(self, *kinds: str) -> Self:
-        if self.settings.kind not in kinds:
-            raise PhotoviewsError(f"{self.folder} is a {self.settings.kind} run. Give a {' or '.join(kinds)} run here.")
+        check_kind(self.folder, self.settings.kind, kinds)
         return self
 
     def score(self, features: Features) -> Scores:

@@ -14,8 +14,9 @@ from photoviews.featurestore.backbones.text import embed_texts
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.extraction.scheduling import Compute
 from photoviews.pipelines.culling import grouping
-from photoviews.pipelines.culling.fitted import FILE_NAME, FaceThresholds, Fitted
+from photoviews.pipelines.culling.fitted import FaceThresholds, Fitted
 from photoviews.pipelines.culling.likeness import MEASURES, Likeness
+from photoviews.pipelines.culling.needs import FITTED_FILE, GROUPING_VIEWS
 from photoviews.pipelines.culling.neighbours import candidate_pairs
 from photoviews.pipelines.culling.people import Faces
 from photoviews.pipelines.datasets.album import Album, unit_rows
@@ -46,7 +47,7 @@ def fit_culling(dataset: str | Path, out: str | Path, *, compute: Compute = HERE
     check_folder(out, "culling")
     with tempfile.TemporaryDirectory() as scratch:
         examples = Examples.read(Path(dataset), Path(scratch), compute)
-        path = claim_folder(out, "culling") / FILE_NAME
+        path = claim_folder(out, "culling") / FITTED_FILE
         examples.fit().save(path)
     return path
 
@@ -67,7 +68,7 @@ class Examples:
         rated, singles = read_table(root / "rated" / "scores.csv"), list_photos(root / "singles")[1]
         rated = rated.assign(path="rated/" + rated["path"], scene=pd.factorize(rated["series"])[0])
         paths = [*rated["path"], *(f"singles/{name}" for name in singles)]
-        album = Album.read(root, paths, grouping.VIEWS, compute, scratch)
+        album = Album.read(root, paths, GROUPING_VIEWS, compute, scratch)
         scenes = pd.Series([*rated["scene"], *(rated["scene"].max() + 1 + np.arange(len(singles)))], paths)
         real = rated.assign(path=[root / path for path in rated["path"]], score=rated["score"].astype(float))
         overlays = Overlays.make(real, [root / "singles" / name for name in singles])

@@ -12,7 +12,8 @@ from safetensors.torch import save_file
 
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.featurestore.files import file_digest, replacing
-from photoviews.pipelines.runs.run import WEIGHTS_FILE, Run
+from photoviews.pipelines.runs.description import WEIGHTS_FILE
+from photoviews.pipelines.runs.run import Run
 from photoviews.pipelines.training.loop import State
 
 log = logging.getLogger(__name__)

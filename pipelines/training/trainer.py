@@ -14,9 +14,10 @@ from photoviews.pipelines.datasets.layout import Columns, Layout
 from photoviews.pipelines.datasets.splits import with_test_set
 from photoviews.pipelines.features import HERE
 from photoviews.pipelines.outputs import check_folder, claim_folder
+from photoviews.pipelines.runs.description import PICKER, SHIPPED_PICKER
 from photoviews.pipelines.runs.lineage import Lineage, prepare
 from photoviews.pipelines.runs.naming import Views, resolve_views, tuning_runs
-from photoviews.pipelines.runs.run import PICKER, SHIPPED_PICKER, Run
+from photoviews.pipelines.runs.run import Run
 from photoviews.pipelines.tasks import settings as presets
 from photoviews.pipelines.tasks.catalog import TASKS
 from photoviews.pipelines.tasks.own_heads import own_module

@@ -12,7 +12,8 @@ from sklearn.metrics import accuracy_score, f1_score, log_loss
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.heads.catalog import HEADS
 from photoviews.pipelines import Compute, ablate, define_view, evaluate, read_views, train
-from photoviews.pipelines.runs.run import SHIPPED_PICKER, Run
+from photoviews.pipelines.runs.description import SHIPPED_PICKER
+from photoviews.pipelines.runs.run import Run
 
 
 @pytest.fixture(scope="module")
