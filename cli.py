@@ -149,7 +149,7 @@ def trained(run: Run) -> tuple[dict[str, Any], str]:
     def figures(values: dict[str, float]) -> str:
         return ", ".join(f"{name} {value:.3f}" for name, value in values.items())
 
-    text = f"Saved a {run.settings.head} head in {run.folder}. Validation {figures(validation)}."
+    text = f"Saved the {run.settings.head} head in {run.folder}. Validation {figures(validation)}."
     if tuning:
         text += f" Kept the {tuning['kept']} backbone; frozen, it had {figures(tuning['frozen'])}."
     facts = {name: value for name, value in run.metrics.items() if name != "test"}

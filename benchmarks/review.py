@@ -75,10 +75,10 @@ def _page_row(page, out, count):
 
 
 def next_frame(bench):
-    """From the arrow key to the original on the screen: after a look of three seconds, and for a frame not foreseen."""
+    """From a key to the original on the screen: as the page opens, after 1.5 s on a photo, and after 3 s at 100%."""
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(bypass_csp=True)
-        for kind in ("12mp", "heic", "raw"):
+        for kind in ("12mp", "24mp", "45mp", "heic", "raw"):
             pick(photos(bench, kind, 10), out := bench.fresh(), compute=Compute(bench.work / "review-store"))
             with serving(out) as address:
                 page.goto(address)
@@ -87,7 +87,14 @@ def next_frame(bench):
                     page.wait_for_timeout(3000)
                     ahead.append(timed(lambda: press_and_wait(page, "ArrowRight", ORIGINAL_SHOWN))[0])
                 page.goto("about:blank")
-            yield {"12 MP file": kind, "Not foreseen, ms": 1000 * cold, "Next frame, ms": 1000 * np.median(ahead)}
+            with serving(out) as address:
+                page.goto(address)
+                page.keyboard.press("ArrowRight")
+                page.wait_for_timeout(1500)
+                rested = timed(lambda: press_and_wait(page, "z", ORIGINAL_SHOWN))[0]
+                page.goto("about:blank")
+            times = {"100% at once, ms": cold, "100% after a look, ms": rested, "Next frame, ms": np.median(ahead)}
+            yield {"File": kind} | {name: 1000 * seconds for name, seconds in times.items()}
 
 
 PARTS = [page_by_size, next_frame]

@@ -78,7 +78,7 @@ class RankingHead(Head[RankLabels]):
         mean_photo = self.embed([embedded.new_zeros(1, width) for width in self.architecture.widths])
         rows = torch.arange(len(embedded), device=embedded.device)
         pairs = torch.stack([rows + 1, torch.zeros_like(rows)], 1)
-        return self.compare(torch.cat([mean_photo, embedded]), pairs).sigmoid()
+        return self.compare(torch.cat([mean_photo, embedded]), pairs).double().sigmoid()  # float32 would tie the best
 
     def rating_range(self) -> tuple[float, float]:
         """The ends of the scale that `rate` uses."""

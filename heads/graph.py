@@ -11,8 +11,9 @@ def affinity(nodes: Tensor, threshold: float | Tensor, centre: int | None = None
 
     Edges whose cosine is under `threshold` are cut. With a `centre`, only that view's edges are kept.
     """
-    unit = nn.functional.normalize(nodes, dim=-1)
-    cosine = unit @ unit.mT
+    products = nodes @ nodes.mT  # dividing these few is cheaper than normalising the nodes
+    inverse_norms = products.diagonal(dim1=-2, dim2=-1).clamp(min=1e-12).rsqrt()
+    cosine = products * inverse_norms[..., :, None] * inverse_norms[..., None, :]
     kept = cosine >= threshold
     if centre is not None:
         is_centre = torch.arange(nodes.shape[-2], device=nodes.device) == centre

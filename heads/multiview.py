@@ -1,7 +1,7 @@
 """The body of SPS-MVG: a photo's views become nodes, which a graph convolution and a channel gate fuse."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 
 import torch
 from torch import Tensor, nn
@@ -50,7 +50,7 @@ class MultiViewGraph(nn.Module):
             branches.append(self.convolution(nodes, affinity(nodes, self.threshold, self.centre)))
         if self.attention:
             branches.append(self.attention(nodes))
-        fused = torch.stack(branches).sum(0) if branches else nodes  # (members, photos, views, channels)
+        fused = reduce(torch.add, branches) if branches else nodes  # (members, photos, views, channels)
         return fused.flatten(2)
 
     def scale_input_gradients(self, lr_scales: Sequence[float]) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from photoviews.heads.base import Architecture, EmbedSplit
+from photoviews.heads.dropout import Dropout
 from photoviews.heads.labels import RankLabels
 from photoviews.heads.members import MemberLinear
 from photoviews.heads.multiview import MultiViewGraph
@@ -25,7 +26,7 @@ class ScoringMvg(Scorer):
         members, hidden = architecture.members, _HIDDEN_PER_CHANNEL * architecture.channels
         self.network = MultiViewGraph(architecture, _QUIET_GAIN, members, _GRAPH_GAIN)
         self.scorer = nn.Sequential(
-            nn.Dropout(architecture.dropout),
+            Dropout(architecture.dropout),
             MemberLinear(self.network.width, hidden, members, gain=_RELU_GAIN),
             nn.ReLU(),
             MemberLinear(hidden, hidden // 2, members, gain=_RELU_GAIN),

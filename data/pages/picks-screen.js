@@ -47,6 +47,8 @@ const screen = {
     this.current = photo;
     clearTimeout(this.addressTimer); // browsers limit how often a held key may rewrite the address
     this.addressTimer = setTimeout(() => photo && address.write({ photo: photo.key }, "replaceState"), 100);
+    clearTimeout(this.restTimer); // a photo that the selection rests on is likely to be opened next
+    if (photo && isServed && !this.view) this.restTimer = setTimeout(() => originals.get(photo), 200);
     if (this.view) viewer.show();
     if (photo && reveal && !this.view) grid.reveal(photo);
     this.paint();

@@ -133,6 +133,8 @@ _RESNET_STAGES = ("layer2", "layer3", "layer4")
 _EIGHT_BIT_STAGES = {
     "clip": ("blocks",),
     "resnet50": _RESNET_STAGES,
+    "wide_resnet50": _RESNET_STAGES,
+    "vgg16": tuple(f"features.{layer}" for layer in (5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)),
 }
 
 

@@ -34,10 +34,10 @@ def predict(
     features, _ = Features.extract(*list_photos(dataset, Layout.of(columns, root)), run.views, compute)
     scores = run.score(features)
     if run.settings.kind in RANKING_KINDS:
-        table = pd.DataFrame({"score": scores.predicted_scores()})
+        table = pd.DataFrame({"score": scores.predicted_scores()})  # unrounded, since chances crowd near 0 and 1
     else:
-        table = pd.DataFrame(np.exp(scores.class_log_probabilities()), columns=run.classes)
-    table = table.round(_DECIMALS).rename(columns={"path": "class path"})
+        table = pd.DataFrame(np.exp(scores.class_log_probabilities()), columns=run.classes).round(_DECIMALS)
+    table = table.rename(columns={"path": "class path"})
     table.insert(0, "path", features.paths)
     if path:
         write_csv(table, path)

@@ -1,10 +1,10 @@
 """The pixels that the page asks for beyond the previews: a photo at full size, and its faces."""
 
-import io
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import simplejpeg
 from PIL import Image
 
 from photoviews.featurestore.decode import decode_original
@@ -32,22 +32,21 @@ def face_jpegs(path: Path, photo_id: str, boxes: tuple[Box, ...]) -> list[bytes]
     crops = []
     for left, top, width, height in boxes:
         corners = np.multiply([left, top, left + width, top + height], 2 * image.size).clip(0, 2 * image.size)
-        crops.append(_jpeg(image.resize((_FACE_SIDE, _FACE_SIDE), Image.Resampling.LANCZOS, tuple(corners))))
+        face = image.resize((_FACE_SIDE, _FACE_SIDE), Image.Resampling.LANCZOS, tuple(corners))
+        crops.append(_jpeg(np.asarray(face)))
     return crops
 
 
 @lru_cache(maxsize=8)
 def _developed(path: Path, photo_id: str) -> bytes:
     """The id is only for the cache, which must not outlast the file's content."""
-    return _jpeg(Image.fromarray(_pixels(path)))
+    return _jpeg(_pixels(path))
 
 
 def _pixels(path: Path) -> np.ndarray:  # (height, width, 3) uint8
     return decode_original(read_photo(str(path)), raw=suffix(path.name) in RAW_SUFFIXES)
 
 
-def _jpeg(image: Image.Image) -> bytes:
+def _jpeg(pixels: np.ndarray) -> bytes:  # (height, width, 3) uint8
     """Fine enough to judge focus and noise by, with no colour subsampling."""
-    content = io.BytesIO()
-    image.save(content, "JPEG", quality=95, subsampling=0)
-    return content.getvalue()
+    return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality=95, colorsubsampling="444"))

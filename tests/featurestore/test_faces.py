@@ -6,6 +6,8 @@ from PIL import Image, ImageFilter
 from skimage import data
 
 from photoviews.featurestore.decode import decode, decode_original
+from photoviews.featurestore.faces import networks
+from photoviews.featurestore.faces.models import IRIS
 from photoviews.featurestore.photo import Photo, scale_to
 from photoviews.featurestore.views.catalog import make_view
 from photoviews.featurestore.views.columns import FACE_COLUMNS
@@ -57,3 +59,17 @@ def test_a_sample_of_real_eyes(folder, least, most):
     ]
     openings = pd.concat(found)["eyes_open"]  # a face that is not found counts as not shut
     assert len(openings) >= 28 and least <= (openings < 0.22).sum() / len(found) <= most
+
+
+def test_a_damaged_compiled_model_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(networks, "cache_folder", lambda: tmp_path)
+    eye = np.asarray(ASTRONAUT.crop((172, 70, 236, 134)), np.float32) / 255
+
+    def contour():
+        networks._compiled.cache_clear()
+        return networks.infer(IRIS, eye)[0]
+
+    compiled, loaded = contour(), contour()
+    (path,) = (tmp_path / "graphs").iterdir()
+    path.write_bytes(path.read_bytes()[:-5000] + bytes(5000))
+    assert np.array_equal(compiled, loaded) and np.array_equal(compiled, contour())

@@ -11,6 +11,7 @@ from scipy.stats import f_oneway
 
 from photoviews.heads.base import Architecture
 from photoviews.heads.catalog import HEADS
+from photoviews.heads.dropout import Dropout
 from photoviews.heads.labels import RankLabels
 from photoviews.heads.members import MemberLinear
 from photoviews.heads.pac_net import PacNet
@@ -88,3 +89,18 @@ def test_every_ranking_head_is_antisymmetric_and_scores_a_photo_alone(seed, head
     np.testing.assert_allclose(
         head.rate(head.embed([view[1:2] for view in views])), head.rate(embedded)[1:2], atol=1e-5
     )
+
+
+@pytest.mark.parametrize("share", [0.1, 0.2, 0.9])
+def test_dropout_drops_its_share_everywhere_and_keeps_the_mean(share):
+    torch.manual_seed(0)
+    layer, ones = Dropout(share), torch.ones(20_001, 3, 7)
+    dropped = layer(ones)
+    assert (dropped == 0).float().mean(0).sub(share).abs().max() < 0.015
+    assert dropped.mean().item() == pytest.approx(1, abs=0.02) and layer.eval()(ones).equal(ones)
+
+
+def test_chances_near_one_still_order_the_photos():
+    head = ScoringMvg(Architecture([2])).eval()
+    ratings = head.rate(torch.tensor([[3.5], [4.0], [4.5]]))  # log odds of over 20
+    assert (ratings.diff() > 0).all()

@@ -1,5 +1,8 @@
 import itertools
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -8,7 +11,7 @@ from frames import SCENES, blurred, exif, groups, hand_held, noisy
 from helpers import DATA, cli_json, needs_data, save, snapshot
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageEnhance
+from PIL import Image, ImageEnhance, ImageFilter
 from shoots import decide, kept, write_dng
 from skimage import data
 
@@ -227,3 +230,39 @@ def test_real_shoots(tmp_path):
     picks = pick(DATA / "shoots", tmp_path)
     assert picks.groupby(picks["path"].str.partition("/")[0])["series"].nunique().tolist() == [1, 1, 1, 1]
     assert picks["keep"][~picks["path"].str.startswith("shake")].all() and not picks["keep"].all()
+
+
+def test_a_second_pick_repeats_the_verdicts_without_torch(shoot, tmp_path):
+    pick(shoot, tmp_path / "out")
+    first = {name: (tmp_path / "out" / name).read_bytes() for name in ("picks.csv", "index.html", "shoot.json")}
+    code = "import sys; from photoviews.pipelines import pick; pick(*sys.argv[1:]); print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-P", "-c", code, shoot, tmp_path / "out"]).strip() == b"False"
+    assert first == {name: (tmp_path / "out" / name).read_bytes() for name in first}
+
+
+@pytest.mark.parametrize("change", ["keep", "target", "photo", "new photo", "decision", "series", "damage"])
+def test_remembered_verdicts_never_outlast_what_they_rest_on(shoot, tmp_path, change):
+    out, fresh, options = tmp_path / "out", tmp_path / "fresh", {"keep": {"keep": 2}, "target": {"target": 2}}
+    pick(shoot, out)
+    if change in ("photo", "new photo"):
+        save(SCENES["coffee"], shoot / ("coffee-1.jpg" if change == "photo" else "coffee-3.jpg"))
+    elif change == "decision":
+        decide(out, "coffee-2.jpg,false,")
+    elif change == "series":
+        pd.DataFrame({"path": sorted(os.listdir(shoot)), "series": list("abcdefg")}).to_csv(
+            shoot / "s.csv", index=False
+        )
+        shoot = shoot / "s.csv"
+    elif change == "damage":
+        (out / "verdicts.json").write_text("[")
+    shutil.copytree(out, fresh, ignore=shutil.ignore_patterns("verdicts.json"))
+    again, anew = (pick(shoot, folder, **options.get(change, {})) for folder in (out, fresh))
+    pd.testing.assert_frame_equal(again, anew)
+
+
+def test_a_frame_that_is_plainly_softer_is_not_decoded_in_full(tmp_path, store):
+    sharp = Image.fromarray(np.tile(np.asarray(SCENES["coffee"]), (4, 4, 1)))
+    save(sharp.filter(ImageFilter.GaussianBlur(1.5)), tmp_path / "photos" / "1.jpg")
+    save(sharp.crop((20, 10, *sharp.size)), tmp_path / "photos" / "2.jpg")
+    assert kept(pick(tmp_path / "photos", tmp_path / "out")) == ["2.jpg"]
+    assert make_view("fine").cache_key not in Store(store).views()
