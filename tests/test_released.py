@@ -12,11 +12,13 @@ from PIL import Image
 from PIL.ExifTags import IFD
 from PIL.ExifTags import Base as Tag
 
+from photoviews.featurestore.views.base import Scaling, View
 from photoviews.featurestore.views.catalog import parse_view
-from photoviews.pipelines import Compute, extract, read_views, store_verify
+from photoviews.pipelines import Compute, apply, extract, read_views, store_verify
 from photoviews.pipelines.runs.run import Run
 
 SAMPLES = Path(__file__).with_name("released") / "format-1"
+LATER = SAMPLES.with_name("version-0.2.0")  # what that version added within format 1
 VIEWS = "clip,color,hsv,sift,focus,signature,layout,capture"
 
 
@@ -47,8 +49,30 @@ def test_each_column_of_capture_means_what_it_did(tmp_path):
     assert np.delete(values, 3).tolist() == pytest.approx([739_737, 37_230, 0.25, 0.004, 2.8, 400, -1, 1, 4, 4 / 3])
 
 
-@pytest.mark.parametrize("kind", ["series", "style", "fewshot"])
-def test_a_run_still_gives_its_predictions(kind, tmp_path):
-    run, compute = Run.load(SAMPLES / kind), Compute(shutil.copytree(SAMPLES / "store", tmp_path / "store"))
+@pytest.mark.parametrize(
+    "folder", [SAMPLES / "series", SAMPLES / "style", SAMPLES / "fewshot", LATER / "series", LATER / "score"]
+)
+def test_a_run_still_gives_its_predictions(folder, tmp_path):
+    run, compute = Run.load(folder), Compute(shutil.copytree(folder.with_name("store"), tmp_path / "store"))
     np.testing.assert_allclose(rescored(run, compute)["loss"], run.outcomes["loss"], atol=1e-4)
     assert len(run.lineage.ids) and len(run.history)
+
+
+def test_imported_views_and_rows_that_vary_still_read(tmp_path):
+    compute = Compute(shutil.copytree(LATER / "store", tmp_path / "store"))
+    assert store_verify(compute.store)["damaged"] == []
+    assert read_views(LATER / "photos", "mine", compute=compute)["mine"].ravel().tolist() == list(range(24))
+    varying = read_views(LATER / "shoot", [View("rows", "rows", None, Scaling.SEPARATE, row_width=2)], compute=compute)
+    assert varying["rows.photo"].tolist() == [0, 0, 0, 1, 1, 1, 2, 2] and varying["rows"][:, 0].tolist()[-3:] == [
+        4,
+        0,
+        2,
+    ]
+
+
+def test_a_folder_of_picks_still_opens_with_its_decisions(tmp_path):
+    for name in ("picks", "shoot"):
+        shutil.copytree(LATER / name, tmp_path / name)
+    picks = apply(tmp_path / "picks")
+    assert picks["path"][picks["decided_by"] == "person"].tolist() == ["a-2.jpg"]
+    assert (tmp_path / "picks" / "picks.csv").read_text() == (LATER / "picks" / "picks.csv").read_text()
