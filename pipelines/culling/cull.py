@@ -12,7 +12,7 @@ from photoviews.pipelines.culling.blanks import find_blanks
 from photoviews.pipelines.culling.copies import Copies, find_copies, find_identical
 from photoviews.pipelines.culling.covering import Covering
 from photoviews.pipelines.culling.fitted import Fitted
-from photoviews.pipelines.culling.merit import face_costs, judge_at_full_size
+from photoviews.pipelines.culling.merit import face_costs, judge_at_full_size, squint_costs
 from photoviews.pipelines.culling.people import Faces, fewest_frames, head_counts
 from photoviews.pipelines.culling.previews import Previews
 from photoviews.pipelines.culling.reasons import explain
@@ -56,7 +56,8 @@ def cull(
     faces_by_photo = dict(list(subjects.groupby("photo")))
     photos = photos.join(head_counts(subjects, codes))
     photos["face_cost"], photos["rating"] = face_costs(photos), np.where(photos["blank"], 0, scores.ratings())
-    photos["merit"], photos["flawed"] = photos["rating"] - photos["face_cost"], photos["face_cost"] > 0
+    photos["merit"] = photos["rating"] - photos["face_cost"] - squint_costs(photos)
+    photos["flawed"] = photos["face_cost"] > 0
 
     copies = _copies(album, photos, scenes, links, previews)
     photos["is_copy"] = photos.index.isin([*copies.identical, *copies.smaller])

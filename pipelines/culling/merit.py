@@ -31,6 +31,11 @@ def face_costs(counts: pd.DataFrame) -> np.ndarray:  # (photos,)
     return _FLAW_COST * np.sqrt((counts[list(FLAWS)].sum(axis=1) + unseen).to_numpy())
 
 
+def squint_costs(counts: pd.DataFrame) -> np.ndarray:  # (photos,)
+    """Eyes that are narrowed and not shut are no flaw, but they decide between frames that are otherwise equal."""
+    return _FLAW_COST * counts["squint"].to_numpy()
+
+
 def judge_at_full_size(
     album: Album, photos: pd.DataFrame, focus: pd.DataFrame, faces: dict[int, pd.DataFrame], previews: Previews
 ) -> pd.DataFrame:

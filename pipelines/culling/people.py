@@ -23,6 +23,7 @@ CLOSE_WIDTH = 0.05  # of the frame; a smaller face may be a passer-by's, or be m
 _CERTAIN = 6  # a logit that 99% of real faces reach, and few of the things that look like one
 _SMILE, _LAUGH_ALLOWANCE = 0.4, 0.25  # the mouth's width in a smile, and the opening that each unit beyond it may cost
 _BLINK, _WINK = 0.7, 0.55  # of a person's own widest opening: for both eyes, and for one
+_AS_OPEN = 0.85  # of the same, above which two openings are alike
 _TURNED, _TURNED_FURTHER = 25, 15  # degrees from the camera, and from the person's own most frontal look
 _DOWN, _DOWN_FURTHER = 18, 14
 _SAME_PLACE = 1.0  # face widths that a person moves within a group
@@ -76,13 +77,14 @@ class Faces:
         turned = (turn > _TURNED) & (turn > own(turn, "min") + _TURNED_FURTHER)
         down = (faces["nod"] > _DOWN) & (faces["nod"] > own(faces["nod"], "min") + _DOWN_FURTHER)
         # Narrow eyes that are as narrow in each of several frames are not shut.
-        is_usual = (own(turn, "size") >= 3) & (faces["opening"] > 0.85 * widest) & (widest > 0.8 * thresholds.shut)
+        is_usual = (own(turn, "size") >= 3) & (faces["opening"] > _AS_OPEN * widest) & (widest > 0.8 * thresholds.shut)
         shut = (faces["opening"] < thresholds.shut) & ~is_usual
         shut |= (faces["opening"] < _BLINK * widest) & (faces["smile"] < _SMILE)
         narrower = faces["narrower_eye"] + faces["laugh"]
         wink = (narrower < _WINK * widest) & (2 * faces["opening"] - narrower > thresholds.shut) & (turn < _TURNED)
         flaw = np.select([wink, shut, turned, down], ["wink", "shut", "turned", "down"], "")
         faces = faces.assign(**{name: flaw == name for name in FLAWS}, flawed=flaw != "", closed=shut | wink)
+        faces["squint"] = (_AS_OPEN - faces["opening"] / widest).clip(lower=0).where(flaw == "", 0)
 
         # Someone far off is a subject only if they face the camera and are there in more than a chance frame.
         is_brief = (own(turn, "size") == 1) & (np.bincount(series)[faces["series"]] > 1)
@@ -138,7 +140,7 @@ def _common_offset(offsets: np.ndarray, is_recognised: np.ndarray) -> np.ndarray
 
 
 def head_counts(subjects: pd.DataFrame, series: np.ndarray) -> pd.DataFrame:
-    """For each photo: its `people`, how many have each flaw, and how many of their company are `unseen`."""
+    """For each photo: its `people`, how many have each flaw or are `unseen` of their company, and their `squint`."""
     counts = (
         subjects.assign(people=1).groupby("photo")[["people", *FLAWS]].sum().reindex(range(len(series)), fill_value=0)
     )
@@ -147,6 +149,7 @@ def head_counts(subjects: pd.DataFrame, series: np.ndarray) -> pd.DataFrame:
     # A frame without a face has lost as many as the series usually shows.
     usual = counts["people"].groupby(series).transform("median").apply(np.ceil)
     counts["unseen"] = company.reindex(counts.index).fillna(usual).astype(int) - counts["people"]
+    counts["squint"] = subjects.groupby("photo")["squint"].mean().reindex(counts.index, fill_value=0)
     return counts.assign(face_width=subjects.groupby("series")["width"].median().reindex(series).to_numpy())
 
 

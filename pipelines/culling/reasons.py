@@ -9,6 +9,7 @@ from photoviews.pipelines.culling.covering import POOR, Lack
 from photoviews.pipelines.culling.faults import OPPOSITES, faults_against
 from photoviews.pipelines.culling.verdicts import CLOSE_CALLS, Ground, Verdict
 
+_VISIBLE_SQUINT = 0.05  # of a person's widest opening
 _SAME_SCORE, _VISIBLY_WORSE = 0.03, 0.1  # of rating
 _SURELY_UNCOVERED = 0.9
 _FLAWS = {  # of the only person, of one among several, and of more than one
@@ -124,6 +125,8 @@ def _why_behind(frame: Row, rival: Row) -> str:
         return f"less sharp {'in the eyes' if frame['people'] else 'at 100%'} than {name}"
     if frame["faults"] and frame["rating"] < rival["rating"]:
         return _faults(frame, rival)
+    if frame["squint"] - rival["squint"] > _VISIBLE_SQUINT:
+        return f"the eyes are less open than in {name}"
     if rival["rating"] - frame["rating"] < _SAME_SCORE:
         return f"shows the same as {name}, and about as well"
     return f"shows the same as {name} and is rated lower, at {frame['rating']:.2f} against {rival['rating']:.2f}"
@@ -140,6 +143,8 @@ def _why_ahead(frame: Row, second: Row) -> str:
         return f"sharper {'in the eyes' if frame['people'] else 'at 100%'} than the next frame"
     if second["faults"] and second["rating"] < frame["rating"]:
         return f"{_advantages(second)} than the next frame"
+    if second["squint"] - frame["squint"] > _VISIBLE_SQUINT:
+        return "the eyes are more open than in the next frame"
     if frame["rating"] - second["rating"] < _SAME_SCORE:
         return "the best of its series, by a small margin"
     return f"rated highest in its series, at {frame['rating']:.2f} against {second['rating']:.2f} for the next frame"

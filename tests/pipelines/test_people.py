@@ -93,6 +93,7 @@ def test_everyone_before_one_backdrop_keeps_an_open_eyed_photo(tmp_path, timed):
         save(Image.open(path), tmp_path / "photos" / path.name, **tags)
     kept = pick(tmp_path / "photos", tmp_path / "out").query("keep")["path"]
     assert kept[kept.str.contains("happy|normal")].str[:2].nunique() == 8
+    assert "01-wink.jpg" not in kept.tolist() or not timed  # a squint, which is rated like the open-eyed frames
     assert not kept.str.contains("sleepy").any() and len(kept) <= 20
 
 
