@@ -128,7 +128,7 @@ BACKBONES = {
     ),
 }
 
-# Each keeps a cosine of 0.995 on all the photos of `benchmarks/precision.py`. A ResNet's first stage does not.
+# Each keeps a cosine of 0.995 on the photos of `benchmarks/precision.py`. A ResNet's first stage does not.
 _RESNET_STAGES = ("layer2", "layer3", "layer4")
 _EIGHT_BIT_STAGES = {
     "clip": ("blocks",),

@@ -33,7 +33,7 @@ class Memo:
         views = [view.cache_key for view in parse_views([*views_for(run), "capture", "fine"])]
         given = None if series is None else series.astype("str").to_dict()
         facts = [album.files.to_dict("list"), given, keep, rejected, views, DECODE_REVISION, run.settings]
-        digest = xxh3_128(json.dumps(facts).encode())
+        digest = xxh3_128(json.dumps(facts, default=str).encode())
         for path in (run.folder / WEIGHTS_FILE, DATA / FITTED_FILE, *sorted(Path(__file__).parent.glob("*.py"))):
             with suppress(FileNotFoundError):  # loading the run says what is wrong with it
                 digest.update(path.read_bytes())
