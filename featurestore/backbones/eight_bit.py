@@ -52,8 +52,8 @@ def to_eight_bit(network: Network, stages: tuple[str, ...], sample: Tensor) -> N
         hook.remove()
     for name, layer in layers.items():
         if layer in seen:  # a pass for inner layers alone stops early
-            kind = _Linear if isinstance(layer, nn.Linear) else _Convolution
-            network.model.set_submodule(name, kind(layer, seen[layer]))
+            rounded = _Linear(layer, seen[layer]) if isinstance(layer, nn.Linear) else _Convolution(layer, seen[layer])
+            network.model.set_submodule(name, rounded)
 
 
 class _Weights(nn.Module):

@@ -52,7 +52,8 @@ def _is_plain(kind: bytes, content: bytes) -> bool:
 
 def _tiles(data: bytes, layout: HeifLayout) -> list[Planes]:
     with av.open(io.BytesIO(data), "r", "mp4") as container:
-        by_item: dict[int, Any] = {packet.stream.id: packet for packet in container.demux() if packet.size}
+        demuxed: list[Any] = list(container.demux())
+        by_item = {packet.stream.id: packet for packet in demuxed if packet.size}
         packets = [by_item[tile] for tile in layout.tiles]
         codec: Any = av.CodecContext.create("hevc", "r")
         # One decoder serves all tiles, so they must share their settings.
