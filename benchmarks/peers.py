@@ -67,7 +67,9 @@ class Photos(torch.utils.data.Dataset):
 
 
 def batches(folder, read, size):
-    return torch.utils.data.DataLoader(Photos(folder, read), size, num_workers=CORES, pin_memory=DEVICE == "cuda")
+    """Workers are forked, since with Python's default each would import torch again."""
+    options = {"num_workers": CORES, "multiprocessing_context": "fork", "pin_memory": DEVICE == "cuda"}
+    return torch.utils.data.DataLoader(Photos(folder, read), size, **options)
 
 
 def timm_model(name):

@@ -1,7 +1,5 @@
 """A decoded photo, as every view sees it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property

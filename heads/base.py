@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +10,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
 from photoviews.heads.labels import ClassLabels, RankLabels
 
-Labels = TypeVar("Labels")
-EmbedSplit = Callable[[str], tuple[Tensor, Labels]]  # `train` or `validation` -> its embedded photos and their labels
+# `train` or `validation` -> its embedded photos and their labels
+type EmbedSplit[Labels] = Callable[[str], tuple[Tensor, Labels]]
 
 
 @dataclass(frozen=True)
@@ -33,11 +32,11 @@ class Architecture:
     dropout: float = 0
 
 
-class Head(nn.Module, ABC, Generic[Labels]):
+class Head[Labels](nn.Module, ABC):
     takes_maps = False  # whether feature maps must reach it cell by cell, and so without PCA
 
     @classmethod
-    def build(cls, architecture: Architecture) -> "Head":
+    def build(cls, architecture: Architecture) -> Head:
         return cls(architecture)
 
     def __init__(self, architecture: Architecture) -> None:

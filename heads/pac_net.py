@@ -21,7 +21,7 @@ class PacNet(MvgHead):
         super().__init__(replace(architecture, graph="off", pooling="none"))
 
     @classmethod
-    def build(cls, architecture: Architecture) -> "PacNet":
+    def build(cls, architecture: Architecture) -> PacNet:
         return cls(architecture)
 
     def loss(self, embedded: Tensor, labels: RankLabels) -> Tensor:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -79,10 +78,7 @@ def csv_text(table: pd.DataFrame) -> str:
         shield = "./" if str(name).startswith("path") else "'"
         safe[name] = table[name].astype("str").str.replace("^" + FORMULA_START, shield, regex=True)
     safe.columns = safe.columns.astype("str").str.replace("^" + FORMULA_START, "'", regex=True)
-    text = str(safe.to_csv(index=False, lineterminator="\n"))
-    if "\r" in text:  # before Python 3.13 the writer leaves it bare, and readers end the row there
-        return str(safe.to_csv(index=False, lineterminator="\n", quoting=csv.QUOTE_ALL))
-    return text
+    return str(safe.to_csv(index=False, lineterminator="\n"))
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -6,6 +6,9 @@ import pytest
 from helpers import make_classes, make_series
 from hypothesis import HealthCheck, settings
 
+# timm and transformers download for themselves, and their HTTP library overflows on a timeout of years.
+os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(os.environ.get("HF_HUB_ETAG_TIMEOUT", "10")), 86_400))
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
 )

@@ -64,16 +64,16 @@ class _Conversion:
     def _in_int8(self) -> Iterator[Graph]:
         network, sample = Network(self._backbone, self._taps), calibration_pixels(self._backbone.size)
         to_eight_bit(network.requires_grad_(False), self._backbone.eight_bit_stages, torch.from_numpy(sample))
-        yield self._saved(self._traced(network), "int8")
+        yield self._saved(self._converted(network), "int8")
 
     def _in_bfloat16(self) -> Iterator[Graph]:
-        graph = self._saved(self._traced(self._network), "bfloat16")
+        graph = self._saved(self._converted(self._network), "bfloat16")
         for count in self._exact_layers:
             keep_exact(graph.layers_file, count)
             yield graph
 
     def _in_float32(self) -> Iterator[Graph]:
-        yield self._saved(self._traced(self._network), "float32")
+        yield self._saved(self._converted(self._network), "float32")
 
     def _first_that_agrees(self, graphs: Iterator[Graph]) -> Graph | None:
         for graph in graphs:
@@ -89,12 +89,11 @@ class _Conversion:
             clock.append(time.process_time())
         return float(np.diff(clock).min())
 
-    def _traced(self, network: Network) -> ov.Model:
+    def _converted(self, network: Network) -> ov.Model:
         example = torch.from_numpy(self._probes[: self._batch])
         try:
             with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-                traced = torch.jit.trace(network, example, check_trace=False)
-                return ov.convert_model(traced, example_input=example, input=list(example.shape))
+                return ov.convert_model(torch.export.export(network, (example,)), input=list(example.shape))
         except Exception as error:
             raise ConversionError("OpenVINO cannot convert it") from error
 

@@ -62,7 +62,7 @@ def keep_module(module: nn.Module, version: int) -> tuple[str, Path]:
 
 def check_behaviour(network: nn.Module, backbone: Backbone) -> None:
     """An edit to `forward` changes neither layers nor weights, so it is caught by the values for some fixed noise."""
-    noise = np.random.RandomState(0).randint(0, 256, (2, backbone.size, backbone.size, 3), np.uint8)
+    noise = np.random.RandomState(0).randint(0, 256, (2, backbone.size, backbone.size, 3), dtype=np.uint8)
     try:
         with torch.no_grad():
             values = network(torch.from_numpy(noise))[0].numpy()

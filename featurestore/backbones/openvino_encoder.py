@@ -15,7 +15,7 @@ from photoviews.featurestore.backbones.graph import ConversionError, Graph, infe
 from photoviews.featurestore.backbones.openvino_runtime import opset13, ov
 from photoviews.featurestore.files import cache_folder
 
-_RECIPE = 2  # raise it when conversion changes, so that no older graph is used
+_RECIPE = 3  # raise it when conversion changes, so that no older graph is used
 
 
 class OpenVinoEncoder:

@@ -11,19 +11,21 @@ from photoviews.featurestore.files import cache_folder, file_digest, write_whole
 
 log = logging.getLogger(__name__)
 
+_LONGEST_WAIT = 86_400  # seconds; the hub's HTTP library overflows on a setting that is meant as forever
 _LOCAL_COPY = "Connect once, or copy ~/.cache/huggingface/hub from a machine that has run this command."
 
 
 def download(repository: str, filename: str, revision: str, fix: str = _LOCAL_COPY) -> Path:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
     from huggingface_hub.errors import HfHubHTTPError
 
     if isinstance(cached := try_to_load_from_cache(repository, filename, revision=revision), str):
         return Path(cached)
     log.info("Downloading %s of %s, once.", filename, repository)
+    constants.HF_HUB_ETAG_TIMEOUT = patience = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     try:
         with suppress(HfHubHTTPError):  # one try shows that we are offline; the download would keep trying for 40 s
-            get_hf_file_metadata(hf_hub_url(repository, filename, revision=revision))
+            get_hf_file_metadata(hf_hub_url(repository, filename, revision=revision), timeout=patience)
         return Path(hf_hub_download(repository, filename, revision=revision))
     except Exception as error:  # the hub client passes on its HTTP library's errors
         raise NoWeightsError(

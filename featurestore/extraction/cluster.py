@@ -17,7 +17,7 @@ from distributed.comm import CommClosedError
 from xxhash import xxh3_64_hexdigest
 
 from photoviews.featurestore.errors import PhotoviewsError
-from photoviews.featurestore.extraction.context import Result, run_task
+from photoviews.featurestore.extraction.context import run_task
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ NO_WORKER_SECONDS = 60
 _POLL_SECONDS = 1
 
 
-def run_on_cluster(
+def run_on_cluster[Result](
     tasks: Iterable[Callable[[], Result]], on_result: Callable[[Result], None], address: str, shared: list[str]
 ) -> None:
     try:
@@ -73,7 +73,7 @@ def _check_workers(client: Client, shared: list[str]) -> None:
             raise PhotoviewsError(problem)
 
 
-def _drive(
+def _drive[Result](
     client: Client, tasks: Iterable[Callable[[], Result]], on_result: Callable[[Result], None], shared: list[str]
 ) -> None:
     """Keeps two tasks in flight for each thread, as workers come and go."""
@@ -113,7 +113,7 @@ def _problem(expected: str, shared: list[str]) -> str | None:
     return None
 
 
-def _checked(task: Callable[[], Result], expected: str, shared: list[str]) -> Result:
+def _checked[Result](task: Callable[[], Result], expected: str, shared: list[str]) -> Result:
     """Checks again with each task, for the workers that join midway."""
     if problem := _problem(expected, shared):
         raise PhotoviewsError(problem)

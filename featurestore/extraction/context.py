@@ -2,14 +2,11 @@
 
 import threading
 from collections.abc import Callable
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 _task = threading.local()
 
 
-def run_task(task: Callable[[], Result], threads: int, interrupted: threading.Event | None = None) -> Result:
+def run_task[Result](task: Callable[[], Result], threads: int, interrupted: threading.Event | None = None) -> Result:
     _task.threads, _task.interrupted = threads, interrupted
     return task()
 

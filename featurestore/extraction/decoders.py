@@ -64,7 +64,7 @@ class Decoder:
                     self._has_views = True
                 reply: Reply = self._ask(request)
                 return reply
-            except (EOFError, OSError, pickle.UnpicklingError):  # a dead pipe is EINVAL on Windows, not EPIPE
+            except EOFError, OSError, pickle.UnpicklingError:  # a dead pipe is EINVAL on Windows, not EPIPE
                 self.close()
         return Reply(failure="it crashed or hung the decoder")
 

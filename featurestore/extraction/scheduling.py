@@ -1,7 +1,5 @@
 """Running tasks with Dask: on this machine's threads, or on an existing cluster. Nothing here opens a port."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -11,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from photoviews.featurestore.errors import PhotoviewsError
-from photoviews.featurestore.extraction.context import Result, run_task
+from photoviews.featurestore.extraction.context import run_task
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Compute:
         return self.workers or CPU_COUNT
 
 
-def run_tasks(
+def run_tasks[Result](
     tasks: Iterable[Callable[[], Result]],
     on_result: Callable[[Result], None],
     compute: Compute,

@@ -89,7 +89,7 @@ def _peaks(pixels: np.ndarray, least: float) -> list[Detection]:
     offsets, sizes, right_eyes, left_eyes = boxes[rows, columns, :8].reshape(-1, 4, 2).transpose(1, 0, 2)
     centres, (across, down) = (np.column_stack([columns, rows]) + 0.5) * _STRIDE + offsets, (left_eyes - right_eyes).T
     sides, rolls = np.maximum(sizes.mean(axis=1), _STRIDE).tolist(), np.arctan2(down, across).tolist()
-    return list(map(Detection, logits[rows, columns].tolist(), centres, sides, rolls))
+    return list(map(Detection, logits[rows, columns].tolist(), centres, sides, rolls, strict=True))
 
 
 def _second_look(pixels: np.ndarray, hints: list[Detection]) -> list[Detection]:

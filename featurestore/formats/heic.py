@@ -36,7 +36,7 @@ def read_heic(data: bytes, header: Image.Image, reduction: int) -> np.ndarray | 
             return None
         properties = dict(layout.properties)
         planes = _assembled(_tiles(data, layout), *struct.unpack(">4xII", properties[b"ispe"]))
-    except (av.FFmpegError, struct.error, LookupError, StopIteration, ValueError):
+    except av.FFmpegError, struct.error, LookupError, StopIteration, ValueError:
         return None
     if quarters := properties.get(b"irot", b"\0")[0] & 3:
         planes = [cv2.rotate(plane, _TURNS[quarters]) for plane in planes]

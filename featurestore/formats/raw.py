@@ -23,7 +23,7 @@ def decode_raw(data: bytes, full_size: bool, gray: bool) -> Photo | None:
     """None for a file that is RAW only by its name."""
     try:
         raw = rawpy.imread(io.BytesIO(data))
-    except (rawpy.LibRawFileUnsupportedError, rawpy.LibRawIOError):
+    except rawpy.LibRawFileUnsupportedError, rawpy.LibRawIOError:
         if data.startswith(TIFF_MAGIC):
             raise UnreadablePhotoError("a truncated RAW file, or one from a camera that LibRaw does not know") from None
         return None
@@ -53,7 +53,7 @@ def open_preview(raw: rawpy.RawPy, exif: Exif) -> Picture | None:
         thumb = raw.extract_thumb()
         is_jpeg = thumb.format == rawpy.ThumbFormat.JPEG
         preview = open_picture(thumb.data) if is_jpeg else Picture(Image.fromarray(thumb.data))
-    except (rawpy.LibRawError, OSError, NotImplementedError):  # the last is for H.265 and JPEG XL
+    except rawpy.LibRawError, OSError, NotImplementedError:  # the last is for H.265 and JPEG XL
         return None
     preview.orientation, preview.is_adobe_rgb = _LIBRAW_FLIP_TO_EXIF[raw.sizes.flip], _has_adobe_rgb_preview(exif)
     return preview

@@ -35,7 +35,7 @@ def _time(exif: dict[int, Any]) -> dict[str, float]:
     try:
         year, month, day, hour, minute, second = map(int, re.findall(r"\d+", _text(exif.get(Tag.DateTimeOriginal)))[:6])
         ordinal = datetime(year, month, day).toordinal()
-    except (ValueError, OverflowError):  # absent, or the zeros of a clock that was never set
+    except ValueError, OverflowError:  # absent, or the zeros of a clock that was never set
         return {}
     digits = _text(exif.get(Tag.SubsecTimeOriginal))
     fraction = float(f"0.{digits}") if digits.isdecimal() else 0
@@ -49,6 +49,6 @@ def _text(value: object) -> str:
 def _number(value: Any) -> float:
     try:
         number = float(value[0] if isinstance(value, tuple) else value)
-    except (TypeError, ValueError, IndexError, ZeroDivisionError):
+    except TypeError, ValueError, IndexError, ZeroDivisionError:
         return 0
     return number if math.isfinite(number) else 0

@@ -92,7 +92,7 @@ class Judge:
             return Verdict(row, Ground.VERSION, self.copies.versions[row])
         return None
 
-    def _weighed(self, row: int, kept: "_Kept") -> Verdict:
+    def _weighed(self, row: int, kept: _Kept) -> Verdict:
         if not kept.rows:
             return Verdict(row, Ground.BEST, row)
         if self.photos["needed"].iat[row]:

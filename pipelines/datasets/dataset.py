@@ -45,7 +45,7 @@ class Dataset:
         pairs = self.pairs.assign(a=rows[a], b=rows[b])[chosen[a] & chosen[b]]
         return replace(self, photos=self.photos[chosen].reset_index(drop=True), pairs=pairs.reset_index(drop=True))
 
-    def joined(self, other: "Dataset") -> Self:
+    def joined(self, other: Dataset) -> Self:
         """With the photos and pairs of `other` after its own."""
         added = other.photos
         if other.root != self.root:

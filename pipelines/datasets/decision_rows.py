@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from photoviews.featurestore.errors import PhotoviewsError
 from photoviews.pipelines.datasets.tables import read_records
@@ -12,7 +11,6 @@ from photoviews.pipelines.outputs import FORMULA_START
 
 COLUMNS = ["path", "keep", "stars", "series", "id", "in_app"]
 
-_Value = TypeVar("_Value")
 _KEEP: dict[str, bool | None] = (
     {"": None}
     | dict.fromkeys(("true", "yes", "y", "1", "1.0", "keep", "pick"), True)
@@ -68,7 +66,7 @@ def _unshielded(cell: str) -> str:
 
 
 def _decision(cells: dict[str, str], place: str) -> Decision:
-    def parsed(name: str, values: dict[str, _Value], advice: str) -> _Value:
+    def parsed[Value](name: str, values: dict[str, Value], advice: str) -> Value:
         text = cells.get(name, "")
         if text.lower() not in values:
             raise PhotoviewsError(f"{place}: '{text}' cannot stand under {name}. {advice}")

@@ -108,7 +108,7 @@ def stamp_of(path: Path) -> str:
 def has_content(path: Path, photo_id: str, stamp: str) -> bool:
     try:
         return stamp_of(path) == stamp or content_id(read_photo(str(path))).hex() == photo_id
-    except (OSError, UnreadablePhotoError):
+    except OSError, UnreadablePhotoError:
         return False
 
 

@@ -46,7 +46,7 @@ def _read_list(root: Path, path: Path, photos: str, form: str) -> pd.DataFrame:
             )
             if not 0 <= labels[0] <= 1:
                 raise ValueError
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             raise PhotoviewsError(f"{path}, line {line}: expected '{form}', and found '{text.strip()}'.") from None
         rows.append([*row, *labels])
     if not rows:

@@ -6,8 +6,6 @@ review can take it back. It is also noted as `Keep` or `Stars` with the review's
 everywhere else.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -113,5 +111,5 @@ def _noted(packet: Packet, review: str | None) -> Choice:
 def _number(value: str | None) -> int:
     try:
         return round(float(value or 0))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return 0

@@ -3,8 +3,6 @@
 Exiv2 would write the packet anew from what it understands of it, so the tree is edited with lxml instead.
 """
 
-from __future__ import annotations
-
 import copy
 import re
 from collections.abc import Iterator

@@ -31,7 +31,7 @@ class Lineage:
         ids = used.features(compute).ids
         return cls(ids, _signatures(used, compute).round().astype(np.uint8)) if _copies_count(used) else cls(ids)
 
-    def __or__(self, other: "Lineage") -> "Lineage":
+    def __or__(self, other: Lineage) -> Lineage:
         return Lineage(
             np.concatenate([self.ids, other.ids]),
             np.concatenate([self.signatures, other.signatures]),

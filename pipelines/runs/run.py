@@ -46,7 +46,7 @@ class Run:
         self.settings, self.classes = settings, classes
 
     @classmethod
-    def load(cls, source: "str | Path | Run") -> Self:
+    def load(cls, source: str | Path | Run) -> Self:
         folder = find_run(source.folder if isinstance(source, Run) else source)
         description = Description.read(folder)
         run = cls(description.settings, description.classes)

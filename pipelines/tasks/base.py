@@ -5,14 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from photoviews.heads.base import Labels
 from photoviews.pipelines.datasets.dataset import Dataset
 from photoviews.pipelines.datasets.layout import PLAIN, Layout
 from photoviews.pipelines.tasks.scores import Scores
@@ -26,12 +25,12 @@ Figures = dict[str, dict[str, float]]  # value, low, high and n, by metric
 
 
 @dataclass(frozen=True)
-class Batch(Generic[Labels]):
+class Batch[Labels]:
     rows: np.ndarray  # (photos,) of the dataset
     labels: Labels
 
 
-class Task(ABC, Generic[Labels]):
+class Task[Labels](ABC):
     metric = "accuracy"  # the headline figure, of which more is better
 
     def __init__(self, dataset: Dataset, settings: Settings, classes: Sequence[str] = ()) -> None:

@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 from photoviews.featurestore.backbones.agreement import probe_pixels
 from photoviews.featurestore.backbones.catalog import BACKBONES, EMBEDDING, Backbone, Tap, find_backbone
 from photoviews.featurestore.backbones.conversion import _Conversion, convert, keep_exact
-from photoviews.featurestore.backbones.encoders import encoder_for, resolve_device
+from photoviews.featurestore.backbones.encoders import _has_openvino, encoder_for, resolve_device
 from photoviews.featurestore.backbones.graph import Graph
 from photoviews.featurestore.backbones.network import Network
 from photoviews.featurestore.backbones.openvino_runtime import ov
@@ -72,7 +72,7 @@ def test_eight_bits_never_clip_a_picture_unlike_those_they_were_fitted_on():
         encoder = encoder_for(BACKBONES[name], "cpu", 2)
         exact = Network(BACKBONES[name])(torch.from_numpy(pixels))[0].detach().numpy()
         assert cosines(encoder(pixels)[0], exact).min() >= 0.995
-        assert encoder.provenance in ("cpu openvino int8", "cpu openvino bfloat16") or "torch" in encoder.provenance
+        assert encoder.provenance in ("cpu openvino int8", "cpu openvino bfloat16") or not _has_openvino()
 
 
 def test_only_the_weights_that_were_checked_run_in_eight_bits(tmp_path):
@@ -84,7 +84,7 @@ def test_only_the_weights_that_were_checked_run_in_eight_bits(tmp_path):
 
 def test_openvino_reads_the_mark_of_the_layers_that_stay_exact(tmp_path):
     layers = torch.nn.Sequential(*(layer for _ in range(3) for layer in (torch.nn.Conv2d(3, 3, 1), torch.nn.ReLU())))
-    ov.save_model(ov.convert_model(layers, example_input=torch.ones(1, 3, 4, 4)), tmp_path / "graph.xml")
+    ov.save_model(ov.convert_model(torch.export.export(layers, (torch.ones(1, 3, 4, 4),))), tmp_path / "graph.xml")
     for count in (1, 2):
         keep_exact(tmp_path / "graph.xml", count)
         nodes = ov.Core().read_model(tmp_path / "graph.xml").get_ordered_ops()

@@ -82,6 +82,14 @@ def test_offline_one_try_is_made(monkeypatch):
     assert "--views" not in str(raised.value)
 
 
+def test_a_timeout_of_years_is_cut_to_one_that_a_socket_takes(monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 10**9)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", probe := Mock())
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", Mock(return_value="file"))
+    download("made/up", "model.safetensors", "main")
+    assert probe.call_args.kwargs["timeout"] == huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT < 2**31 / 1000
+
+
 @pytest.mark.parametrize(
     "fault, code, message", [(KeyboardInterrupt, 130, "Nothing trained is saved"), (MemoryError, 1, "Out of memory")]
 )
