@@ -35,13 +35,18 @@ class _Stderr(logging.Handler):
         print(record.getMessage(), file=sys.stderr)  # looked up now, since a progress bar stands in for it
 
 
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # torch's optimisers load it, and it reports what is not collected as a leak
+        gc.freeze()
+
+
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         log.handlers, log.propagate = [_Stderr()], False
         log.setLevel(logging.INFO)
         # Importing torch makes a million objects, which the collector would search again and again, and at exit.
         gc.set_threshold(100_000)
-        atexit.register(gc.freeze)
+        atexit.register(_skip_last_collection)
         # By default torch's idle threads spin, so two jobs at once take each other's cores.
         os.environ.setdefault("OMP_WAIT_POLICY", "passive")
         try:

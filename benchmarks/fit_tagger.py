@@ -69,7 +69,7 @@ def logistic_weights(cases):
     """From pairs of evidence (photos, styles, signs) and truth (photos, styles)."""
     evidence = np.concatenate([signs.reshape(-1, signs.shape[-1]) for signs, _ in cases])
     truth = np.concatenate([shows.ravel() for _, shows in cases])
-    model = LogisticRegression(C=np.inf, solver="newton-cholesky").fit(evidence, truth)
+    model = LogisticRegression(alpha=0, solver="newton-cholesky").fit(evidence, truth)
     return np.r_[model.coef_[0], model.intercept_]
 
 

@@ -108,6 +108,12 @@ def test_user_errors_name_the_fix(tmp_path, monkeypatch, arguments, hint):
     assert hint in result.stderr and not result.stdout
 
 
+def test_training_prints_nothing_of_its_libraries(tmp_path):
+    job = spawn("train", "series", make_series(tmp_path, 8), "--views", "color", "--out", tmp_path / "run")
+    output, log = job.communicate()
+    assert "Saved" in output and all(line.startswith(("Extracting", "Training")) for line in log.splitlines())
+
+
 def test_a_bar_on_a_terminal_and_plain_text_in_a_pipe(tmp_path):
     make_photos(tmp_path / "photos", 40)
     assert "\x1b" not in "".join(

@@ -99,7 +99,7 @@ def test_bradley_terry_is_the_penalised_logistic_fit(seed, count):
     pairs = np.stack(np.triu_indices(count, 1), 1)
     chances = rng.uniform(0.02, 0.98, len(pairs))
     design = np.eye(count)[pairs[:, 0]] - np.eye(count)[pairs[:, 1]]
-    model = LogisticRegression(C=1 / REGULARISATION, fit_intercept=False, tol=1e-10, max_iter=1000)
+    model = LogisticRegression(alpha=REGULARISATION, fit_intercept=False, tol=1e-10, max_iter=1000)
     model.fit(np.r_[design, design], np.r_[0 * chances + 1, 0 * chances], np.r_[chances, 1 - chances])
     fitted = bradley_terry(torch.from_numpy(pairs), torch.from_numpy(chances), count).numpy()
     np.testing.assert_allclose(fitted - fitted.mean(), model.coef_[0], atol=0.01)
