@@ -128,10 +128,10 @@ BACKBONES = {
     ),
 }
 
-# Each keeps a cosine of 0.995 on the photos of `benchmarks/precision.py`. A ResNet's first stage does not.
+# Each keeps a cosine of 0.995 on the photos of `benchmarks/precision.py`. First layers are too sensitive.
 _RESNET_STAGES = ("layer2", "layer3", "layer4")
 _EIGHT_BIT_STAGES = {
-    "clip": ("blocks",),
+    "clip": tuple(f"blocks.{block}." for block in range(1, 12)),
     "resnet50": _RESNET_STAGES,
     "wide_resnet50": _RESNET_STAGES,
     "vgg16": tuple(f"features.{layer}" for layer in (5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28)),
