@@ -33,6 +33,7 @@ from photoviews.pipelines.runs.run import Run
 from photoviews.pipelines.synthetic.culling import Examples, fit_thresholds, largest_faces
 
 RELEASED = "331d02e"  # version 0.1.0
+_EXPORT = "torch.export.export(network, (example,))"
 
 
 def rated_album(bench, run):
@@ -210,12 +211,19 @@ def full_size(bench):
     yield {"Pairs": len(soft), "Soft frame second": (soft["rank"] == 2).mean(), "Rejected": 1 - soft["keep"].mean()}
 
 
+def _convert_by_export(encoder):
+    """Version 0.1.0 uses a tracer that torch no longer has. It would fall back to a slower path, and flatter us."""
+    source = encoder.read_text().replace("torch.jit.trace(network, example, check_trace=False)", _EXPORT)
+    encoder.write_text(source.replace("example_input=example, ", ""))
+
+
 def cost(bench):
     """A cold `pick` of 12 MP files beside version 0.1.0's, which is taken from the repository's history."""
     here, released = Path(__file__).parents[1], bench.fresh()
     archive = subprocess.check_output(["git", "archive", "--prefix=photoviews/", RELEASED], cwd=here)
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(released, filter="data")
+    _convert_by_export(released / "photoviews" / "featurestore" / "backbones" / "openvino_encoder.py")
     singles, bursts = photos(bench, "12mp", bench.count(120)), bench.fresh()
     for path in sorted(singles.iterdir())[: bench.count(40)]:
         for take, radius in enumerate((0, 4, 8)):

@@ -91,7 +91,7 @@ def plain_run(path, dataset):
     loss_of = torch.nn.functional.binary_cross_entropy_with_logits
 
     def logits(a, b):
-        return head.comparison(head.dropout(head.network(a)), head.dropout(head.network(b)))
+        return head.comparison(head.dropout(head.network(a)[0]), head.dropout(head.network(b)[0]))
 
     with h5py.File(path) as file:
         training = DataLoader(Pairs(file, dataset.pairs[split == "train"]), 64, shuffle=True)
