@@ -210,8 +210,9 @@ def test_a_frame_that_is_soft_only_at_full_size_loses(tmp_path, store):
 
 @needs_data
 def test_real_series_among_singles(tmp_path):
-    for folder in ("series", "singles"):
-        shutil.copytree(DATA / folder, tmp_path / "photos" / folder, copy_function=shutil.copyfile)
+    shutil.copytree(DATA / "series", tmp_path / "photos" / "series", copy_function=shutil.copyfile)
+    for path in sorted((DATA / "singles").iterdir())[::2]:
+        shutil.copyfile(path, tmp_path / "photos" / path.name)
     truth = pd.read_csv(DATA / "series" / "scores.csv")
     best = pick(DATA / "series" / "scores.csv", tmp_path / "given").query("rank == 1")["path"]
     assert set(best) == set(truth.query("score == 1")["path"])

@@ -148,6 +148,12 @@ def test_too_few_series(tmp_path):
 
 
 @needs_data
+def test_the_default_head_is_not_clearly_worse_than_the_linear_one_on_real_beauty(tmp_path):
+    table = ablate("series", DATA / "beauty" / "scores.csv", tmp_path, head="linear,mvg", folds=5, seeds=1)
+    assert table["verdict"][1] != "worse" and table["accuracy"][1] > 0.72
+
+
+@needs_data
 def test_the_hybrid_head_holds_up_beside_ridge_regression_on_real_beauty(tmp_path):
     table, ours, ridge = DATA / "beauty" / "scores.csv", [], []
     views, hybrid = read_views(table, "clip"), {"head": "hybrid", "reduce": 256, "patience": 4}
@@ -162,9 +168,3 @@ def test_the_hybrid_head_holds_up_beside_ridge_regression_on_real_beauty(tmp_pat
         ridge += ((said[pairs["a"]] > said[pairs["b"]]) == pairs["preference"])[test[pairs["a"]]].tolist()
         ours += run.outcomes.query("gap > 0.4999")["correct"].tolist()
     assert len(ours) == len(ridge) and np.mean(ours) > max(0.84, np.mean(ridge) - 0.03)
-
-
-@needs_data
-def test_the_default_head_is_not_clearly_worse_than_the_linear_one_on_real_beauty(tmp_path):
-    table = ablate("series", DATA / "beauty" / "scores.csv", tmp_path, head="linear,mvg", folds=5, seeds=1)
-    assert table["verdict"][1] != "worse" and table["accuracy"][1] > 0.72
