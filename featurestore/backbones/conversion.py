@@ -1,5 +1,6 @@
 """From a torch module to the fastest OpenVINO graph that agrees with it. This runs once for a backbone and a CPU."""
 
+import copy
 import logging
 import tempfile
 import time
@@ -36,7 +37,7 @@ def convert(backbone: Backbone, taps: tuple[Tap, ...], has_bfloat16: bool, folde
 
 class _Conversion:
     def __init__(self, backbone: Backbone, taps: tuple[Tap, ...], scratch: Path) -> None:
-        self._backbone, self._taps, self._scratch = backbone, taps, scratch
+        self._backbone, self._scratch = backbone, scratch
         # Stacks of small convolutions are fastest while their activations fit the cache, and need their whole first
         # block exact. Big matrix products want more rows, and need only the first layer.
         has_big_layers = backbone.architecture.startswith(("vit", "vgg", "alexnet"))
@@ -62,8 +63,8 @@ class _Conversion:
         return min(graphs, key=self._seconds) if len(graphs) > 1 else graphs[0]
 
     def _in_int8(self) -> Iterator[Graph]:
-        network, sample = Network(self._backbone, self._taps), calibration_pixels(self._backbone.size)
-        to_eight_bit(network.requires_grad_(False), self._backbone.eight_bit_stages, torch.from_numpy(sample))
+        network, sample = copy.deepcopy(self._network), calibration_pixels(self._backbone.size)
+        to_eight_bit(network, self._backbone.eight_bit_stages, torch.from_numpy(sample))
         yield self._saved(self._converted(network), "int8")
 
     def _in_bfloat16(self) -> Iterator[Graph]:

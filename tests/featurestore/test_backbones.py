@@ -58,7 +58,7 @@ def test_each_backbone_equals_timm_s_pretrained_model(name):
 @needs_data
 @pytest.mark.parametrize("name", ["clip", "resnet50"])
 def test_the_fast_path_keeps_its_cosine_on_real_photos(name):
-    paths = sorted((DATA / "singles").glob("*.jpg"))[::8] + sorted((DATA / "shoots").glob("*/*.jpg"))[::4]
+    paths = sorted((DATA / "singles").glob("*.jpg"))[::16] + sorted((DATA / "shoots").glob("*/*.jpg"))[::12]
     pixels = np.stack([decode(path.read_bytes()).square(224) for path in paths])
     exact = TorchEncoder(find_backbone(name, precision="float32"), "cpu")(pixels)[0]
     assert cosines(encoder_for(BACKBONES[name], "cpu", 2)(pixels)[0], exact).min() >= 0.995

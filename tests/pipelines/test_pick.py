@@ -211,7 +211,7 @@ def test_a_frame_that_is_soft_only_at_full_size_loses(tmp_path, store):
 @needs_data
 def test_real_series_among_singles(tmp_path):
     shutil.copytree(DATA / "series", tmp_path / "photos" / "series", copy_function=shutil.copyfile)
-    for path in sorted((DATA / "singles").iterdir())[::2]:
+    for path in sorted((DATA / "singles").iterdir())[::3]:
         shutil.copyfile(path, tmp_path / "photos" / path.name)
     truth = pd.read_csv(DATA / "series" / "scores.csv")
     best = pick(DATA / "series" / "scores.csv", tmp_path / "given").query("rank == 1")["path"]

@@ -149,7 +149,8 @@ def test_too_few_series(tmp_path):
 
 @needs_data
 def test_the_default_head_is_not_clearly_worse_than_the_linear_one_on_real_beauty(tmp_path):
-    table = ablate("series", DATA / "beauty" / "scores.csv", tmp_path, head="linear,mvg", folds=5, seeds=1)
+    views = "clip,clip:layer=4,clip:layer=6,clip:layer=8,focus,color"  # the default ones, but for the slow ResNet
+    table = ablate("series", DATA / "beauty" / "scores.csv", tmp_path, views=views, head="linear,mvg", folds=5, seeds=1)
     assert table["verdict"][1] != "worse" and table["accuracy"][1] > 0.72
 
 
