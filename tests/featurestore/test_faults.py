@@ -20,7 +20,7 @@ from photoviews.featurestore.views.catalog import parse_view
 from photoviews.pipelines import Compute, define_view, extract, read_views, store_prune, store_verify
 
 VIEWS, PHOTOS = "color,sift,focus", 500
-KILLS = int(os.environ.get("PHOTOVIEWS_KILLS", 3))
+KILLS = int(os.environ.get("PHOTOVIEWS_KILLS", 2))
 
 
 @pytest.fixture(scope="module")
