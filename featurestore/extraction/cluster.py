@@ -41,8 +41,19 @@ def run_on_cluster[Result](
             _drive(client, iter(tasks), on_result, shared)
         except KilledWorker as error:
             raise PhotoviewsError("One task killed several workers. Give them more memory, and run again.") from error
-        except (CancelledError, ClosedClientError, CommClosedError, ConnectionError) as error:
+        except Exception as error:
+            if not _is_lost_connection(error):
+                raise
             raise PhotoviewsError(f"Lost the scheduler at {address}. What is finished is kept; run again.") from error
+
+
+def _is_lost_connection(error: Exception) -> bool:
+    """Dask reports a failed try to connect again as a plain OSError. Its cause tells it from a task's own."""
+    if isinstance(error, CancelledError | ClosedClientError | CommClosedError | ConnectionError):
+        return True
+    return (
+        isinstance(error, OSError) and isinstance(error.__cause__, CommClosedError | TimeoutError) and not error.errno
+    )
 
 
 @contextmanager

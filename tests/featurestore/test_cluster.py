@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,12 @@ import pandas as pd
 import psutil
 import pytest
 from distributed import Client
+from distributed.comm import CommClosedError
 from helpers import cli, make_photos, spawn
 
 import photoviews.featurestore
+from photoviews.featurestore.errors import PhotoviewsError
+from photoviews.featurestore.extraction.cluster import run_on_cluster
 from photoviews.pipelines import Compute, ablate, define_view, read_views
 
 
@@ -104,6 +108,21 @@ def test_a_worker_of_another_version(cluster, tmp_path, store):
     cluster.add_worker(env=os.environ | {"PYTHONPATH": str(tmp_path / "other")})
     message = cli("extract", tmp_path / "photos", "--views", "color", "--scheduler", cluster.address, code=1).stderr
     assert "Install the same version" in message
+
+
+def test_a_scheduler_that_is_lost_between_two_requests(cluster, monkeypatch):
+    def lose_it(client, *_):
+        cluster.client.close()
+        cluster.processes[0].kill()
+        cluster.processes[0].wait()
+        with suppress(CommClosedError):  # this request may still get the open connection
+            client.nthreads()
+        client.nthreads()
+
+    monkeypatch.setattr("photoviews.featurestore.extraction.cluster.CONNECT_SECONDS", 2)
+    monkeypatch.setattr("photoviews.featurestore.extraction.cluster._drive", lose_it)
+    with pytest.raises(PhotoviewsError, match="Lost the scheduler"):
+        run_on_cluster([], print, cluster.address, [])
 
 
 def test_a_lost_scheduler(cluster, tmp_path, store):
