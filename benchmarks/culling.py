@@ -33,7 +33,6 @@ from photoviews.pipelines.runs.run import Run
 from photoviews.pipelines.synthetic.culling import Examples, fit_thresholds, largest_faces
 
 RELEASED = "331d02e"  # version 0.1.0
-_EXPORT = "torch.export.export(network, (example,))"
 
 
 def rated_album(bench, run):
@@ -213,8 +212,8 @@ def full_size(bench):
 
 def _convert_by_export(encoder):
     """Version 0.1.0 uses a tracer that torch no longer has. It would fall back to a slower path, and flatter us."""
-    source = encoder.read_text().replace("torch.jit.trace(network, example, check_trace=False)", _EXPORT)
-    encoder.write_text(source.replace("example_input=example, ", ""))
+    trace, export = "torch.jit.trace(network, example, check_trace=False)", "torch.export.export(network, (example,))"
+    encoder.write_text(encoder.read_text().replace(trace, export).replace("example_input=example, ", ""))
 
 
 def cost(bench):

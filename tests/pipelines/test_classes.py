@@ -103,9 +103,9 @@ def test_known_classes_in_another_case_beside_new_ones(classes, tmp_path):
 
 
 @needs_data
-@pytest.mark.parametrize("kind, folder, classes, target", [("style", "base", 10, 0.96), ("fewshot", "novel", 5, 0.97)])
-def test_real_sports(tmp_path, kind, folder, classes, target):
-    for sport in sorted((DATA / "sports" / folder).iterdir())[:: 10 // classes]:
+@pytest.mark.parametrize("kind, folder, every, target", [("style", "base", 1, 0.96), ("fewshot", "novel", 2, 0.97)])
+def test_real_sports(tmp_path, kind, folder, every, target):
+    for sport in sorted((DATA / "sports" / folder).iterdir())[::every]:
         (tmp_path / "sports" / sport.name).mkdir(parents=True)
         for path in sorted(sport.iterdir())[:21]:  # the benchmark takes all
             shutil.copyfile(path, tmp_path / "sports" / sport.name / path.name)

@@ -14,6 +14,7 @@ from photoviews.heads.catalog import HEADS
 from photoviews.pipelines import Compute, ablate, define_view, evaluate, read_views, train
 from photoviews.pipelines.runs.description import SHIPPED_PICKER
 from photoviews.pipelines.runs.run import Run
+from photoviews.pipelines.tasks import settings
 
 
 @pytest.fixture(scope="module")
@@ -149,7 +150,8 @@ def test_too_few_series(tmp_path):
 
 @needs_data
 def test_the_default_head_is_not_clearly_worse_than_the_linear_one_on_real_beauty(tmp_path):
-    views = "clip,clip:layer=4,clip:layer=6,clip:layer=8,focus,color"  # the default ones, but for the slow ResNet
+    """It comes before the next test, which then finds `clip` cached by this one's forward pass."""
+    views = ",".join(view for view in settings.preset("series")[1] if not view.startswith("resnet18"))  # which is slow
     table = ablate("series", DATA / "beauty" / "scores.csv", tmp_path, views=views, head="linear,mvg", folds=5, seeds=1)
     assert table["verdict"][1] != "worse" and table["accuracy"][1] > 0.72
 
